@@ -1,0 +1,34 @@
+"""One-click tumour delineation on PET. Coordinates are LPS, in mm; arrays are [slice, row, column]."""
+
+from importlib import import_module
+from typing import Any
+
+from .version import __version__
+
+# Public names load on first use, so that the command line and Slicer start without NumPy, SciPy or pydicom.
+_MODULE_OF = {
+    "Grid": "geometry",
+    "Guidance": "guidance",
+    "Image": "image",
+    "Lesion": "lesion",
+    "METHODS": "methods",
+    "PetFuzzyError": "errors",
+    "PetImage": "image",
+    "ScannerProfile": "profile",
+    "delineate": "delineation",
+    "delineate_all": "delineation",
+    "fit": "delineation",
+    "measure": "measurements",
+}
+__all__ = ["__version__"]
+__all__ += list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

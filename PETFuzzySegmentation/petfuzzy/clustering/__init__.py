@@ -1,0 +1,1 @@
+"""Fuzzy C-means and the filters of FCM-SW, on plain arrays."""

@@ -1,0 +1,67 @@
+"""Writing files so that nothing is half-written, overwritten unasked, or mistaken for a path or a formula."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import PetFuzzyError
+
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise PetFuzzyError(f"{path.name} already exists. Choose another place, or ask to overwrite it.")
+
+
+@contextmanager
+def atomic_folder(folder: Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `folder` only if the block succeeds."""
+    # Beside the destination, so that the move is a rename and a failure leaves no new folder behind.
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    try:
+        with tempfile.TemporaryDirectory(prefix=".petfuzzy-", dir=nearest) as scratch:
+            yield Path(scratch)
+            written = sorted(Path(scratch).iterdir())
+            for path in [] if overwrite else written:
+                refuse_existing(folder / path.name)
+            folder.mkdir(parents=True, exist_ok=True)
+            for path in written:
+                path.replace(folder / path.name)
+    except OSError as error:
+        raise PetFuzzyError(f"Cannot write the output: {error.strerror or error}.") from error
+
+
+@contextmanager
+def atomic_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch path of the same name, which becomes `path` only if the block succeeds."""
+    if not overwrite:
+        refuse_existing(path)
+    with atomic_folder(path.parent, overwrite) as scratch:
+        yield scratch / path.name
+
+
+def safe_name(text: str) -> str:
+    """A file name for the user's text that is valid on every system and cannot leave its folder."""
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text).encode()[:150].decode(errors="ignore").strip(" .") or "_"
+    return f"_{name}" if _WINDOWS_DEVICE.match(name) else name
+
+
+def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
+    """Write a CSV whose columns are the rows' keys. Text that a spreadsheet would run gets a leading apostrophe."""
+    rows = list(rows)
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.DictWriter(stream, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value
