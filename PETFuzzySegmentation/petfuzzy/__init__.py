@@ -17,6 +17,10 @@ _MODULE_OF = {
     "ScannerProfile": "profile",
     "delineate": "delineation",
     "delineate_all": "delineation",
+    "fcm": "clustering.cmeans",
+    "fcm_s": "clustering.cmeans",
+    "fcm_sw": "clustering.cmeans",
+    "find_lesions": "detection",
     "fit": "delineation",
     "measure": "measurements",
 }

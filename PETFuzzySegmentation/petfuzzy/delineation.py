@@ -12,28 +12,39 @@ from .lesion import PALETTE, Lesion
 from .methods import DEFAULT_METHOD, method_named
 from .provenance import Doubt, Provenance
 from .steps.fit import Fit
+from .steps.region import Region
 from .steps.search import find_region
+
+
+def prepare(pet: PetImage, seed: Sequence[float], **guidance: Any) -> Region:
+    """Find the region of a click (LPS mm), on which any number of methods can then run. Keywords are `Guidance`."""
+    clicks, given = as_points(seed, "seed"), Guidance(**guidance)
+    if len(clicks) != 1:
+        raise PetFuzzyError("The seed must be one point: x, y, z in LPS mm.")
+    if given.profile:
+        given.profile.require_match(pet)
+    return find_region(pet, clicks[0], given)
+
+
+def fit_region(region: Region, method: str = DEFAULT_METHOD, **parameters: Any) -> Fit:
+    """Run one method on a region. A scanner profile's constants replace the method's defaults."""
+    chosen, pet, guidance = method_named(method), region.pet, region.guidance
+    commissioned = guidance.profile.parameters.get(method, {}) if guidance.profile else {}
+    checked = chosen.make_parameters(**{**commissioned, **parameters})
+    if reason := chosen.why_unavailable(pet, guidance):
+        raise PetFuzzyError(reason)
+    result = chosen.run(region, checked)
+    doubts = result.doubts
+    if chosen.fitted_for_fdg and pet.tracer not in (None, "FDG"):
+        doubts += (Doubt("tracer", f"The method's constants were fitted for FDG, but the tracer is {pet.tracer}."),)
+    made = Provenance(method, region.seed, guidance.settings() | asdict(checked), guidance.inputs(), result.findings)
+    return replace(result, provenance=made, doubts=doubts)
 
 
 def fit(pet: PetImage, seed: Sequence[float], method: str = DEFAULT_METHOD, **settings: Any) -> Fit:
     """Run a method on the uptake at `seed` (LPS mm). `settings` are `Guidance` and the method's own parameters."""
-    chosen = method_named(method)
-    guidance = Guidance(**{f.name: settings.pop(f.name) for f in fields(Guidance) if f.name in settings})
-    if guidance.profile:
-        guidance.profile.require_match(pet)
-        settings = {**guidance.profile.parameters.get(method, {}), **settings}
-    parameters = chosen.make_parameters(**settings)
-    if reason := chosen.why_unavailable(pet, guidance):
-        raise PetFuzzyError(reason)
-    clicks = as_points(seed, "seed")
-    if len(clicks) != 1:
-        raise PetFuzzyError("The seed must be one point: x, y, z in LPS mm.")
-    result = chosen.run(find_region(pet, clicks[0], guidance), parameters)
-    doubts = result.doubts
-    if chosen.fitted_for_fdg and pet.tracer not in (None, "FDG"):
-        doubts += (Doubt("tracer", f"The method's constants were fitted for FDG, but the tracer is {pet.tracer}."),)
-    made = Provenance(method, clicks[0], guidance.settings() | asdict(parameters), guidance.inputs(), result.findings)
-    return replace(result, provenance=made, doubts=doubts)
+    guidance = {f.name: settings.pop(f.name) for f in fields(Guidance) if f.name in settings}
+    return fit_region(prepare(pet, seed, **guidance), method, **settings)
 
 
 def delineate(

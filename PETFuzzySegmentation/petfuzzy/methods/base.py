@@ -69,12 +69,8 @@ class Method:
         if unknown := sorted(given.keys() - known.keys()):
             offered = ", ".join(known) or "none"
             raise PetFuzzyError(f"The method {self.name} has no parameter '{unknown[0]}'. It has: {offered}.")
-        return self.parameters(
-            **{
-                name: _checked(name, value, known[name].default, **known[name].metadata)
-                for name, value in given.items()
-            }
-        )
+        checked = {key: _checked(key, value, known[key].default, **known[key].metadata) for key, value in given.items()}
+        return self.parameters(**checked)
 
 
 def _checked(
