@@ -31,7 +31,7 @@ class Agreement:
     reference_volume_ml: float = _metric("Reference volume (ml)", 2)
     dice: float = _metric("Dice", 3)
     jaccard: float = _metric("Jaccard", 3)
-    overlap_fraction: float = _metric("Overlap fraction", 3)  # shared volume over the smaller of the two
+    overlap_fraction: float = _metric("Overlap fraction", 3)  # as the survey defines it, which equals sensitivity
     sensitivity: float = _metric("Sensitivity", 3)
     ppv: float = _metric("PPV", 3)
     volume_error_percent: float = _metric("Volume error (%)", 1)
@@ -81,7 +81,7 @@ def agreement(test: Lesion, reference: Lesion) -> Agreement:
         reference_volume_ml=true,
         dice=2 * both / (found + true),
         jaccard=both / (true + extra),
-        overlap_fraction=both / min(found, true),
+        overlap_fraction=both / true,
         sensitivity=both / true,
         ppv=both / found,
         volume_error_percent=100 * (found - true) / true,

@@ -7,6 +7,7 @@ SLICES = 50_000  # one series, counting every frame of a dynamic one
 LESION_VOXELS = 250_000_000  # the box around one shape on its 1 mm lattice; a whole trunk is about 150 million
 CONTOUR_POINTS = 50_000_000  # one structure set
 TABLE_ROWS = 100_000  # one cohort table
+PROFILE_BYTES = 10_000_000  # one scanner profile; a real one has a few thousand
 
 
 def require_within(count: float, limit: int, what: str) -> None:
