@@ -15,6 +15,7 @@ _MODULE_OF = {
     "PetFuzzyError": "errors",
     "PetImage": "image",
     "ScannerProfile": "profile",
+    "compare_methods": "comparison",
     "delineate": "delineation",
     "delineate_all": "delineation",
     "fcm": "clustering.cmeans",

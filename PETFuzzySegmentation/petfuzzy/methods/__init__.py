@@ -1,7 +1,7 @@
 """The registry that feeds the API, the command line, the panel and the manual."""
 
 from ..errors import PetFuzzyError
-from . import fuzzy, refined
+from . import fuzzy, refined, thresholds
 from .base import Method
 
 DEFAULT_METHOD = refined.METHOD.name
@@ -11,6 +11,7 @@ METHODS: dict[str, Method] = {
     for method in (
         refined.METHOD,
         *fuzzy.METHODS,
+        *thresholds.METHODS,
     )
 }
 

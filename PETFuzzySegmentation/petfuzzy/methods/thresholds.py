@@ -1,0 +1,204 @@
+"""The thresholds of Zaidi & El Naqa's survey (2010), Eq. 1 to 9, applied exactly on the original voxels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..lesion import Lesion
+from ..steps.convergence import settle
+from ..steps.fit import Fit
+from ..steps.isocontour import Isocontours, exact_fit
+from ..steps.region import Region
+from .base import Method, Need, parameter
+
+FAMILY = "Thresholds"
+CORE_FRACTION = 0.7  # Nestle and Schaefer average the uptake inside this isocontour
+MAX_ITERATIONS = 50
+
+
+@dataclass(frozen=True)
+class PercentMax:
+    percent: float = parameter(40.0, "The threshold, in percent", 1, 100)
+    of: str = parameter("max", "The hottest voxel, or the hottest 1 ml sphere", choices=("max", "peak"))
+    above_background: bool = parameter(False, "Count the percentage from the background instead of from zero")
+
+
+def percent_max(region: Region, p: PercentMax) -> Fit:
+    top = region.maximum if p.of == "max" else _peak(region)
+    base = region.background if p.above_background else 0.0
+    return Isocontours(region).fit(base + p.percent / 100 * (top - base))
+
+
+def _peak(region: Region) -> float:
+    from ..measurements import measure  # scipy.signal takes longer to import than a threshold takes
+
+    return measure(region.pet, Lesion.from_mask(region.extent, region.grid)).peak
+
+
+@dataclass(frozen=True)
+class FixedSuv:
+    suv: float = parameter(2.5, "The threshold, in SUV", 0.01, 1000)
+
+
+def fixed_suv(region: Region, p: FixedSuv) -> Fit:
+    return Isocontours(region).fit(p.suv)
+
+
+@dataclass(frozen=True)
+class Biehl:
+    """Eq. 3: percent of the maximum = a − b × log10(volume)."""
+
+    a: float = parameter(59.1, "The percentage for 1 ml", 0, 100)
+    b: float = parameter(18.5, "Its fall for each tenfold volume", 0, 100)
+    volume_ml: float = parameter(0.0, "The tumour's volume on CT; 0 iterates on the contour's own volume", 0, 10_000)
+
+
+def biehl(region: Region, p: Biehl) -> Fit:
+    return _by_volume(region, 40, lambda ml: p.a - p.b * np.log10(p.volume_ml or ml))
+
+
+@dataclass(frozen=True)
+class Sbr:
+    """Percent of the maximum = a + b / SBR, where SBR is maximum over background.
+
+    The survey gives no constants. The defaults are those of Eq. 8 for a large lesion.
+    """
+
+    a: float = parameter(31.6, "The percentage with no background", -100, 100)
+    b: float = parameter(61.7, "The percentage added for each unit of background / maximum", -500, 500)
+
+
+def sbr(region: Region, p: Sbr) -> Fit:
+    threshold = (p.a * region.maximum + p.b * region.background) / 100
+    return Isocontours(region).fit(threshold, background=region.background)
+
+
+@dataclass(frozen=True)
+class Black:
+    """Eq. 4: SUV = a × (mean SUV inside the contour) + b."""
+
+    a: float = parameter(0.307, "The share of the mean SUV", 0, 1)
+    b: float = parameter(0.588, "The SUV added", -10, 10)
+
+
+def black(region: Region, p: Black) -> Fit:
+    contours = Isocontours(region)
+    return _iterated(contours, CORE_FRACTION * region.maximum, lambda level: p.a * contours.mean(level) + p.b)
+
+
+@dataclass(frozen=True)
+class Drever:
+    """Eq. 5: level × (maximum − background) + background."""
+
+    level: float = parameter(0.5, "The contrast level", 0.01, 1)
+    per_slice: bool = parameter(True, "Use each axial slice's own maximum")
+
+
+def drever(region: Region, p: Drever) -> Fit:
+    contours, floor = Isocontours(region), (1 - p.level) * region.background
+    highest = p.level * region.maximum + floor
+    if not p.per_slice:
+        return contours.fit(highest, background=region.background)
+    # A slice's own threshold would find something in every slice, so the lesion's threshold chooses the slices.
+    target, wide = contours.mask(highest), contours.region
+    axis = int(np.abs(wide.grid.steps[:, 2] / wide.grid.spacing).argmax())
+    in_plane = tuple({0, 1, 2} - {axis})
+    maxima = wide.values.max(in_plane, where=target, initial=-np.inf)
+    levels = np.full(wide.pet.grid.shape[axis], np.inf)
+    levels[wide.window[axis]] = np.where(np.isfinite(maxima), p.level * maxima + floor, np.inf)
+    mask = contours.mask_by_voxel(np.expand_dims(levels, in_plane))
+    used = levels[np.isfinite(levels)].tolist()
+    return exact_fit(contours.region, mask, highest, background=region.background, slice_thresholds=used)
+
+
+@dataclass(frozen=True)
+class Nestle:
+    """Eq. 6: beta × (mean inside the 70% isocontour) + background."""
+
+    beta: float = parameter(0.15, "The share of the mean inside the 70% isocontour", 0, 1)
+
+
+def nestle(region: Region, p: Nestle) -> Fit:
+    contours = Isocontours(region)
+    core = contours.mean(CORE_FRACTION * region.maximum)
+    return contours.fit(p.beta * core + region.background, background=region.background, mean_70=core)
+
+
+@dataclass(frozen=True)
+class Schaefer:
+    """Eq. 7: a × (mean inside the 70% isocontour) + b × background, with other constants for small lesions."""
+
+    a: float = parameter(0.5, "The share of the mean inside the 70% isocontour", 0, 1)
+    b: float = parameter(0.5, "The share of the background", 0, 2)
+    a_small: float = parameter(0.67, "As a, for a small lesion", 0, 1)
+    b_small: float = parameter(0.6, "As b, for a small lesion", 0, 2)
+    small_mm: float = parameter(30.0, "A lesion is small if a sphere of its volume is less wide than this", 0, 200)
+
+
+def schaefer(region: Region, p: Schaefer) -> Fit:
+    contours = Isocontours(region)
+    core = contours.mean(CORE_FRACTION * region.maximum)
+    threshold = p.a * core + p.b * region.background
+    small = 1000 * contours.volume_ml(threshold) < np.pi / 6 * p.small_mm**3
+    if small:
+        threshold = p.a_small * core + p.b_small * region.background
+    return contours.fit(threshold, background=region.background, mean_70=core, small=small)
+
+
+@dataclass(frozen=True)
+class Jentzen:
+    """Eq. 8: percent of the maximum = a + b × background / maximum + c / volume."""
+
+    a: float = parameter(31.6, "The percentage for a large lesion with no background", -100, 100)
+    b: float = parameter(61.7, "The percentage added for each unit of background / maximum", -500, 500)
+    c: float = parameter(7.8, "The percentage added for a lesion of 1 ml", 0, 100)
+
+
+def jentzen(region: Region, p: Jentzen) -> Fit:
+    large = p.a + p.b * region.background / region.maximum
+    return _by_volume(region, large, lambda ml: large + p.c / ml, background=region.background)
+
+
+@dataclass(frozen=True)
+class Nehmeh:
+    """Eq. 9: percent of the maximum = a0 + exp(a + b / volume + c × ln(volume))."""
+
+    a0: float = parameter(5.0, "The percentage added to the exponential", -100, 100)
+    a: float = parameter(3.568, "The exponent's constant", 0, 5)
+    b: float = parameter(0.197, "The exponent's factor of 1 / volume", -1, 1)
+    c: float = parameter(-0.1069, "The exponent's factor of ln(volume)", -1, 1)
+
+
+def nehmeh(region: Region, p: Nehmeh) -> Fit:
+    return _by_volume(region, 40, lambda ml: p.a0 + np.exp(min(p.a + p.b / ml + p.c * np.log(ml), 10)))
+
+
+def _by_volume(region: Region, start_percent: float, percent: Callable[[float], float], **findings: float) -> Fit:
+    """The threshold that is `percent(ml)` of the maximum, where `ml` is the volume that it outlines."""
+    contours, unit = Isocontours(region), region.maximum / 100
+    return _iterated(contours, start_percent * unit, lambda t: float(percent(contours.volume_ml(t)) * unit), **findings)
+
+
+def _iterated(contours: Isocontours, start: float, update: Callable[[float], float], **findings: float) -> Fit:
+    # Voxels are whole, so once the contour stops changing the threshold repeats exactly.
+    result = settle(update, start, 0, MAX_ITERATIONS)
+    return contours.fit(result.value, result.doubts, iterations=result.iterations, **findings)
+
+
+def _threshold(name: str, summary: str, run: Callable[..., Fit], parameters: type, *needs: Need) -> Method:
+    return Method(name, FAMILY, summary, run, parameters, needs, fitted_for_fdg=True)
+
+
+METHODS = (
+    _threshold("percent-max", "A percentage of the lesion's maximum, 40% by default.", percent_max, PercentMax),
+    _threshold("fixed-suv", "A fixed SUV, 2.5 by default.", fixed_suv, FixedSuv, Need.SUV),
+    _threshold("biehl", "A percentage that falls with volume; constants from Biehl's lung scans.", biehl, Biehl),
+    _threshold("sbr", "A percentage from the signal-to-background ratio; commission its constants.", sbr, Sbr),
+    _threshold("black", "An SUV from the contour's mean SUV; constants from Black's scanner.", black, Black, Need.SUV),
+    Method("drever", FAMILY, "A level between the background and each slice's maximum.", drever, Drever),
+    _threshold("nestle", "Background plus 15% of the core's mean; constant from Nestle's scanner.", nestle, Nestle),
+    _threshold("schaefer", "A mix of core mean and background; constants from an ECAT ART.", schaefer, Schaefer),
+    _threshold("jentzen", "Iterated on volume and contrast; constants from Jentzen's scanner.", jentzen, Jentzen),
+    _threshold("nehmeh", "Iterated on volume; constants from Nehmeh's simulated scanner.", nehmeh, Nehmeh),
+)
