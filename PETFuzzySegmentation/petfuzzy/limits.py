@@ -8,6 +8,7 @@ LESION_VOXELS = 250_000_000  # the box around one shape on its 1 mm lattice; a w
 CONTOUR_POINTS = 50_000_000  # one structure set
 THRESHOLD_ML = 10_000  # one threshold's contour; more than this is the body, not a tumour
 TABLE_ROWS = 100_000  # one cohort table
+TABLE_BYTES = 200_000_000  # one cohort table
 PROFILE_BYTES = 10_000_000  # one scanner profile; a real one has a few thousand
 
 
