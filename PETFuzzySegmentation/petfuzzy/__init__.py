@@ -15,6 +15,7 @@ _MODULE_OF = {
     "PetFuzzyError": "errors",
     "PetImage": "image",
     "ScannerProfile": "profile",
+    "SuvOverrides": "dicom.suv",
     "compare_methods": "comparison",
     "delineate": "delineation",
     "delineate_all": "delineation",
@@ -24,6 +25,11 @@ _MODULE_OF = {
     "find_lesions": "detection",
     "fit": "delineation",
     "measure": "measurements",
+    "read_ct": "reading",
+    "read_mask": "reading",
+    "read_masks": "reading",
+    "read_pet": "reading",
+    "write_pet": "reading",
 }
 __all__ = ["__version__"]
 __all__ += list(_MODULE_OF)

@@ -1,0 +1,1 @@
+"""Reading DICOM image series, and turning PET into SUV."""

@@ -1,0 +1,116 @@
+"""A DICOM PET series as a `PetImage`, in SUV wherever the headers prove it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .. import limits
+from ..errors import PetFuzzyError
+from ..image import Frames, PetImage
+from ..series import Series
+from ..values import require_usable, suv_doubts
+from .description import scanner_of, tracer_name
+from .header import Header
+from .pixels import Placement, place, read_values
+from .scan import read_stack, series_of
+from .selection import Source
+from .stack import MISSING_RATIO, Stack, missing_slice
+from .suv import SuvOverrides, suv_conversion
+from .timing import frame_middles_s
+from .units import scale_of
+
+
+@dataclass(frozen=True, eq=False)
+class StoredPet:
+    """A series in the unit of its files. Keep one to redo the SUV without reading again."""
+
+    values: np.ndarray = field(repr=False)  # [frame, slice, row, column], rescaled
+    frames: list[list[Header]] = field(repr=False)
+    chosen: int  # the index of the frame that is the image
+    placement: Placement
+    series: Series
+    notes: tuple[str, ...]
+
+    def image(self, overrides: SuvOverrides | None = None, *, in_place: bool = False) -> PetImage:
+        """`in_place` saves a copy, but spends this object."""
+        conversion = suv_conversion([header for frame in self.frames for header in frame], overrides)
+        values, notes = self.values, self.notes + conversion.record.notes
+        if conversion.factors is not None:
+            factors = conversion.factors.reshape(*values.shape[:2], 1, 1).astype(np.float32)
+            with np.errstate(all="ignore"):
+                values = np.multiply(values, factors, out=values if in_place else None)
+        values = self.placement.fill(values)
+        array, first = values[self.chosen], self.frames[self.chosen][0]
+        require_usable(array, values)
+        if conversion.factors is not None:
+            notes += suv_doubts(array)
+        times = frame_middles_s([frame[0] for frame in self.frames]) if len(self.frames) > 1 else None
+        return PetImage(
+            array,
+            self.placement.grid,
+            self.series.space,
+            self.series,
+            unit=conversion.unit,
+            suv=replace(conversion.record, notes=notes),
+            tracer=tracer_name(first),
+            scanner=scanner_of(first),
+            frames=None if times is None else Frames(values, times),
+        )
+
+
+def read_pet_series(
+    source: Source, *, series_uid: str | None = None, frame: int | None = None, overrides: SuvOverrides | None = None
+) -> PetImage:
+    """Read a folder, the series that one file belongs to, or a list of files.
+
+    `frame` counts from 1. A dynamic series gives its last frame by default; a gated one has no default.
+    """
+    return read_stored_pet(source, series_uid=series_uid, frame=frame).image(overrides, in_place=True)
+
+
+def read_stored_pet(source: Source, *, series_uid: str | None = None, frame: int | None = None) -> StoredPet:
+    stack = read_stack(source, "PT", series_uid)
+    chosen, notes = _choose_frame(stack, frame)
+    headers = stack.frames[chosen]
+    placement = place(stack)
+    if not placement.is_even:
+        _require_original_slices(stack, placement)
+        notes.append("The slice spacing changes. Slices were added, by interpolation, to make it even.")
+    stated = headers[0].number("NumberOfSlices") or 0
+    if stated > len(headers) or len(headers) == 1:
+        notes.append(f"Only {len(headers)} of the scan's {f'{stated:g} ' if stated > 1 else ''}slices are here.")
+
+    frames = stack.frames
+    if not stack.is_dynamic or len(frames) * placement.grid.size > limits.VOXELS:
+        frames, chosen = [headers], 0
+    values = read_values(stack, frames, scale_of)
+    return StoredPet(values, frames, chosen, placement, series_of(stack, headers, "PT"), tuple(notes))
+
+
+def _choose_frame(stack: Stack, frame: int | None) -> tuple[int, list[str]]:
+    count = len(stack.frames)
+    if frame is not None and not 1 <= frame <= count:
+        raise PetFuzzyError(f"There is no frame {frame}: this PET has {count}, counted from 1.")
+    if count == 1:
+        return 0, []
+    if stack.is_dynamic:
+        return (frame or count) - 1, [f"This is frame {frame or count} of a dynamic series of {count}."]
+    if frame is None:
+        # A lesion is in another place in each phase, so none can stand for the rest.
+        raise PetFuzzyError(f"This PET is gated or repeated, with {count} frames. Choose a frame from 1 to {count}.")
+    return frame - 1, [f"This is frame {frame} of a gated or repeated series of {count}."]
+
+
+def _require_original_slices(stack: Stack, placement: Placement) -> None:
+    """SUVmax must come from measured values, so each slice has to fall on the grid, with nothing lost between."""
+    headers, gaps = stack.frames[0], np.diff(stack.positions @ stack.normal)
+    thicknesses = [header.number("SliceThickness") or gaps.min() for header in headers]
+    for index, gap in enumerate(gaps):
+        thickness = max(thicknesses[index : index + 2])
+        if gap > MISSING_RATIO * thickness:
+            raise missing_slice(headers[index], headers[index + 1], gap, thickness)
+    if not placement.keeps_every_slice:
+        raise PetFuzzyError(
+            f"The PET's slices are unevenly spaced, from {gaps.min():.3g} to {gaps.max():.3g} mm, and fit no regular "
+            "grid. Export it with even spacing."
+        )

@@ -1,0 +1,43 @@
+"""A series' geometry and identifiers, from the headers alone."""
+
+import numpy as np
+import pydicom
+
+from ..errors import PetFuzzyError
+from ..series import Series, Slice
+from ..space import Space
+from .header import Header, parsing
+from .selection import Source, select_series
+from .stack import Stack, position_of, stack_slices
+
+
+def read_series(source: Source, modality: str = "CT", series_uid: str | None = None) -> Series:
+    """The one series of `modality` in a folder and its sub-folders, in a list of files, or that a file belongs to.
+
+    Of a dynamic or gated PET, this is the last frame.
+    """
+    stack = read_stack(source, modality, series_uid)
+    return series_of(stack, stack.frames[-1], modality)
+
+
+def read_stack(source: Source, modality: str, series_uid: str | None) -> Stack:
+    stack = stack_slices(select_series(source, modality, series_uid))
+    if len(stack.frames) > 1 and modality != "PT":
+        raise PetFuzzyError(
+            f"This {modality} holds {len(stack.frames)} phases in one series. Put one in a folder of its own."
+        )
+    return stack
+
+
+def series_of(stack: Stack, headers: list[Header], modality: str) -> Series:
+    """The series that one frame of the stack makes."""
+    first = headers[0]
+    with parsing(first.path):
+        dataset = pydicom.dcmread(first.path, stop_before_pixels=True, force=True)
+        space = Space.of(first.text("FrameOfReferenceUID"), str(dataset.get("PatientID") or ""))
+    slices = tuple(
+        Slice(h.path, h.text("SOPClassUID"), h.text("SOPInstanceUID"), np.array(position_of(h)), h.frame)
+        for h in headers
+    )
+    uid = first.text("SeriesInstanceUID")
+    return Series(uid, modality, space, stack.rows, stack.columns, stack.row_step, stack.column_step, slices, dataset)

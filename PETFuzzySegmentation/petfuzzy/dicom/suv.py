@@ -1,0 +1,153 @@
+"""The factor that turns each slice's rescaled values into body-weight SUV, or the reason why there is none."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import PetFuzzyError
+from ..image import SUV, UNKNOWN_UNIT, SuvRecord
+from . import body
+from .description import tracer_name
+from .header import Header, named
+from .inputs import Inputs, SuvOverrides
+from .selection import is_attenuation_corrected
+from .timing import remaining_fraction
+from .units import scale_of, shown_unit, units_of, units_source
+
+__all__ = ["Conversion", "SuvOverrides", "suv_conversion"]
+
+_PHILIPS_ACTIVITY, _PHILIPS_SUV = 0x70531009, 0x70531000
+
+
+@dataclass(frozen=True, eq=False)
+class Conversion:
+    factors: np.ndarray | None  # one for each slice; None if the values must stay as they are
+    unit: str  # of the result
+    record: SuvRecord
+
+
+def suv_conversion(headers: list[Header], overrides: SuvOverrides | None = None) -> Conversion:
+    stated = {units_of(header) for header in headers}
+    if len(stated) > 1:
+        raise PetFuzzyError(f"The slices do not make one volume: {named('Units')} or SUVType differs between them.")
+    units, suv_type = stated.pop()
+    if not (units + suv_type).replace("_", "").isalnum() and units + suv_type:
+        raise PetFuzzyError(f"{named('Units')} or SUVType is damaged.")
+    inputs = Inputs(headers, overrides or SuvOverrides())
+    if tracer := tracer_name(headers[0]):
+        inputs.record("Tracer", tracer, named("RadiopharmaceuticalInformationSequence"))
+    if units:
+        inputs.record("Stored unit", f"{units} {suv_type}".strip(), named(units_source(headers[0])))
+    try:
+        factors, problem = _factors(inputs, units, suv_type) * np.ones(len(headers)), None
+    except PetFuzzyError as error:
+        factors, problem = None, str(error)
+        # Show the rest too, so that the user sees all that is known and all that is lacking.
+        for key in ("weight_kg", "dose_mbq", "half_life_s"):
+            with suppress(PetFuzzyError):
+                inputs.value(key)
+        with suppress(PetFuzzyError):
+            remaining_fraction(inputs)
+    others = _other_normalisations(inputs) if problem is None else {}
+    record = SuvRecord(tuple(inputs.used.values()), tuple(inputs.notes), problem, others)
+    return Conversion(factors, SUV if problem is None else shown_unit(units) or UNKNOWN_UNIT, record)
+
+
+def _factors(inputs: Inputs, units: str, suv_type: str) -> np.ndarray | float:
+    headers = inputs.headers
+    if not units:
+        raise PetFuzzyError(f"{named('Units')} is missing.")
+    # Programs that store SUV often drop the list of corrections.
+    unlisted = not any(headers[0].text(keyword) for keyword in ("CorrectedImage", "AttenuationCorrected"))
+    if not all(map(is_attenuation_corrected, headers)) and not (unlisted and units in ("GML", "CM2ML")):
+        keyword = "AttenuationCorrected" if headers[0].text("AttenuationCorrected") else "CorrectedImage"
+        also = f", and {named('Units')} is {units}" if units not in ("BQML", "GML", "CM2ML", "CNTS") else ""
+        raise PetFuzzyError(f"{named(keyword)} shows no attenuation correction (ATTN){also}.")
+    if scale_of(headers[0]) is None:
+        raise PetFuzzyError(f"{named('RescaleSlope')} is missing.")
+    if units == "BQML":
+        return _from_activity(inputs)
+    if units == "GML" and suv_type in ("", "BW"):
+        return _corrections(inputs, weight=True)
+    if (units == "GML" and suv_type in body.MASSES) or (units == "CM2ML" and suv_type in ("", "BSA")):
+        return _from_other_suv(inputs, suv_type or "BSA") * _corrections(inputs, weight=False)
+    if units == "CNTS":
+        return _from_philips_counts(inputs)
+    if units in ("GML", "CM2ML"):
+        raise PetFuzzyError(f"{named('SUVType')} is {suv_type}, which does not go with the unit {units}.")
+    raise PetFuzzyError(f"{named(units_source(headers[0]))} is {units}, which is not a calibrated activity.")
+
+
+def _from_activity(inputs: Inputs) -> np.ndarray:
+    grams, becquerels = 1000 * inputs.value("weight_kg"), 1e6 * inputs.value("dose_mbq")
+    return grams / (becquerels * remaining_fraction(inputs))
+
+
+def _from_philips_counts(inputs: Inputs) -> np.ndarray:
+    for tag, name in ((_PHILIPS_ACTIVITY, "Activity scale factor"), (_PHILIPS_SUV, "SUV scale factor")):
+        scales = np.array([(h.private(tag, "PHILIPS") and h.number(tag)) or 0 for h in inputs.headers], float)
+        if ((scales > 0) & (scales < 1e9)).all():
+            shown = f"{scales[0]:g}" if np.ptp(scales) == 0 else f"{scales.min():g} to {scales.max():g}, by slice"
+            inputs.record(name, shown, f"Philips (7053,{tag & 0xFFFF:04X})")
+            return scales * (_from_activity(inputs) if tag == _PHILIPS_ACTIVITY else _corrections(inputs, weight=True))
+    raise PetFuzzyError(f"{named('Units')} is CNTS, with no Philips scale factor in (7053,1009) or (7053,1000).")
+
+
+def _from_other_suv(inputs: Inputs, suv_type: str) -> float:
+    """Divides by the body size that the scanner used, so the user's values count only where the header has none."""
+    original = Inputs(inputs.headers, SuvOverrides())
+
+    def as_scanned(look_up: Callable[[Inputs], float | str]) -> Inputs:
+        look_up(inputs)
+        with suppress(PetFuzzyError):
+            look_up(original)
+            return original
+        return inputs
+
+    weight, height = (as_scanned(lambda i, k=key: i.value(k)).value(key) for key in ("weight_kg", "height_cm"))  # type: ignore[misc]
+    if suv_type == "BSA":
+        size = 10 * body.surface_m2(weight, height)
+        inputs.record("Stored SUV's body surface", f"{size / 10:.3f} m²", "Du Bois")
+    else:
+        size = body.mass_kg(suv_type, weight, height, as_scanned(Inputs.sex).sex())
+        inputs.record("Stored SUV's mass", f"{size:.2f} kg", body.MASSES[suv_type][0])
+    if size <= 0:
+        raise PetFuzzyError(f"The formula of {named('SUVType')} {suv_type} gives no mass for this weight and height.")
+    return inputs.value("weight_kg") / size
+
+
+def _corrections(inputs: Inputs, weight: bool) -> np.ndarray | float:
+    """For values that the scanner made SUV: takes its inputs out, and puts the user's in."""
+    original, given = Inputs(inputs.headers, SuvOverrides()), inputs.overrides
+    factor: np.ndarray | float = 1.0
+    if weight and given.weight_kg:
+        try:
+            factor /= original.value("weight_kg") / inputs.value("weight_kg")
+        except PetFuzzyError:
+            inputs.note("The stored SUV's weight is unknown, so the user's changes only SUVlbm and SUVbsa.")
+    try:
+        if given.dose_mbq:
+            factor *= original.value("dose_mbq") / inputs.value("dose_mbq")
+        if given.injection_time or given.half_life_s:
+            factor *= remaining_fraction(original) / remaining_fraction(inputs)
+    except PetFuzzyError as error:
+        raise PetFuzzyError(f"The stored values are SUV already, and cannot be corrected: {error}") from error
+    return factor
+
+
+def _other_normalisations(inputs: Inputs) -> dict[str, float]:
+    """What SUVbw is multiplied by to give SUVbsa and SUVlbm, as far as height and sex are known."""
+    factors = {}
+    try:
+        weight, height = inputs.value("weight_kg"), inputs.value("height_cm")
+        surface = body.surface_m2(weight, height)
+        inputs.record("Body surface", f"{surface:.3f} m²", "Du Bois")
+        factors["SUVbsa"] = 10 * surface / weight
+        lean = body.mass_kg(body.LEAN_MASS, weight, height, inputs.sex())
+        inputs.record("Lean body mass", f"{lean:.2f} kg", body.MASSES[body.LEAN_MASS][0])
+        factors["SUVlbm"] = lean / weight
+    except PetFuzzyError as error:
+        inputs.note(f"No SUVlbm{'' if factors else ' or SUVbsa'}: {error}")
+    return factors

@@ -1,0 +1,92 @@
+"""PET in NIfTI, NRRD and MetaImage files, which prove no unit unless we wrote them."""
+
+import json
+import uuid
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from . import nifti
+from .errors import PetFuzzyError
+from .files import atomic_file
+from .image import SUV, PetImage, SuvInput, SuvRecord
+from .space import Space
+from .stamp import STAMP_KEY, same_place, same_values, stamp
+from .values import require_usable
+from .volume_files import Volume, read_volume
+from .volumes import write_volume
+
+RECORD_KEY = "petfuzzy_pet"
+RECORD_FORMAT = 1
+
+
+def read_pet_file(path: Path) -> PetImage:
+    volume = read_volume(path, np.float32)
+    if volume.array.ndim > 3 or min(volume.grid.shape) == 1:
+        raise PetFuzzyError(f"{path.name} is not a three-dimensional PET: its shape is {volume.array.shape}.")
+    require_usable(volume.array)
+    pet = PetImage(volume.array, volume.grid, suv=SuvRecord(problem="The file states no unit. Declare it, if known."))
+    if RECORD_KEY in volume.fields:
+        pet = _restored(pet, volume)
+    if not pet.is_suv and _looks_like_ct(pet.array):
+        raise PetFuzzyError(f"{path.name} is a CT, by its values in Hounsfield units. A PET is needed.")
+    return pet
+
+
+def write_pet_file(pet: PetImage, path: Path, overwrite: bool) -> None:
+    record = {
+        "format": RECORD_FORMAT,
+        "unit": pet.unit,
+        "space": asdict(pet.space),
+        "tracer": pet.tracer,
+        "scanner": dict(pet.scanner),
+        "factors": dict(pet.suv.factors),
+    }
+    array = pet.array.astype(np.float32, copy=False)
+    fields = {RECORD_KEY: json.dumps(record), STAMP_KEY: stamp(array, pet.grid)}
+    if not nifti.is_nifti(path):
+        if path.suffix not in (".nrrd", ".mha"):
+            raise PetFuzzyError(f"Cannot write {path.name}. The name must end in .nrrd, .nii, .nii.gz or .mha.")
+        return write_volume(path, array, pet.grid, fields, overwrite)
+    directions = pet.grid.steps / pet.grid.spacing[:, None]
+    if np.abs(directions @ directions.T - np.eye(3)).max() > 1e-4:
+        raise PetFuzzyError("This image is sheared, which NIfTI would lose. Write it as .nrrd.")
+    with atomic_file(path, overwrite) as scratch:
+        plain = scratch.with_name(f"{uuid.uuid4()}.nii")
+        write_volume(plain, array, pet.grid, {}, overwrite=True)
+        if plain.stat().st_size <= array.nbytes:  # ITK does not notice
+            raise PetFuzzyError(f"Cannot write {path.name}: the disk is full.")
+        nifti.add_fields(plain, scratch, fields)
+        plain.unlink()
+
+
+def _restored(pet: PetImage, volume: Volume) -> PetImage:
+    """The unit holds while the values are as we wrote them; the frame of reference, while the grid is."""
+    try:
+        record, stamped = json.loads(volume.fields[RECORD_KEY]), volume.fields[STAMP_KEY]
+        if record["format"] <= RECORD_FORMAT:
+            space = Space(**record["space"])
+            space = space if same_place(stamped, pet.grid) else replace(space, frame_of_reference=None)
+            pet = replace(pet, space=space, tracer=record["tracer"] and str(record["tracer"]))
+            if not same_values(stamped, pet.array):
+                problem = "The file's values have changed since its unit was recorded. Declare the unit, if known."
+                return replace(pet, suv=SuvRecord(problem=problem))
+            unit, factors = str(record["unit"]), {name: float(value) for name, value in record["factors"].items()}
+            inputs = (SuvInput("Unit", unit, "recorded in the file by PETFuzzySegmentation"),)
+            suv = SuvRecord(inputs, problem=None if unit == SUV else f"The file's unit is {unit}.", factors=factors)
+            return replace(pet, unit=unit, suv=suv, scanner=dict(record["scanner"]))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise PetFuzzyError("The record of this PET's unit is damaged.") from error
+    raise PetFuzzyError("This PET was saved by a later version of PETFuzzySegmentation. Update to read it.")
+
+
+def _looks_like_ct(array: np.ndarray) -> bool:
+    """Air or fat, at their Hounsfield values. The negative noise of a back-projected PET has no such peak."""
+    stride = max(round((array.size / 1e5) ** (1 / 3)), 1)
+    sample = array[::stride, ::stride, ::stride].ravel()
+    if sample.min() > -50 or np.percentile(sample, 99) > 3100:
+        return False
+    share = np.histogram(sample, [-1300, -1100, -900, -330, -230, -150, -50])[0] / sample.size
+    below_air, air, _, below_fat, _, fat = share
+    return bool(air > 0.005 + 5 * below_air or (fat > 0.02 + 10 * below_fat and np.percentile(sample, 99.9) < 2000))
