@@ -6,6 +6,7 @@ VOXELS = 1_500_000_000  # one image; a 2 m CT of 512 × 512 × 4000 has 1.05 bil
 SLICES = 50_000  # one series, counting every frame of a dynamic one
 LESION_VOXELS = 250_000_000  # the box around one shape on its 1 mm lattice; a whole trunk is about 150 million
 CONTOUR_POINTS = 50_000_000  # one structure set
+STRUCTURE_SET_BYTES = 2_000_000_000  # one structure set or registration file
 THRESHOLD_ML = 10_000  # one threshold's contour; more than this is the body, not a tumour
 TABLE_ROWS = 100_000  # one cohort table
 TABLE_BYTES = 200_000_000  # one cohort table

@@ -1,0 +1,105 @@
+"""The ROIs of an RT Structure Set as polygons, checked for damage but not yet filled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.uid import RTStructureSetStorage
+
+from .. import limits
+from ..errors import PetFuzzyError
+from ..lesion import PALETTE, details_from_record
+from ..space import Space
+from .objects import opened
+
+CONTOUR_DATA = 0x30060050
+RECORD_GROUP, RECORD_CREATOR, RECORD_ELEMENT = 0x3007, "PETFuzzySegmentation", 0x01  # holds `Lesion.record()`
+FARTHEST_MM = 100_000
+
+_CLOSED = {"CLOSED_PLANAR", "CLOSEDPLANAR_XOR", "INTERPOLATED_PLANAR"}
+_OPEN = {"POINT", "OPEN_PLANAR", "OPEN_NONPLANAR"}
+
+
+@dataclass(frozen=True, eq=False)
+class Contour:
+    points: np.ndarray = field(repr=False)  # (n, 3) LPS mm
+    images: tuple[tuple[str, int | None], ...]  # SOP instance UID and frame; they need not resolve
+
+
+@dataclass(frozen=True, eq=False)
+class Roi:
+    number: int
+    name: str
+    space: Space
+    details: dict[str, Any]  # a Lesion's other attributes
+    contours: tuple[Contour, ...]  # the closed ones; points and lines enclose nothing
+
+
+def read_rois(path: Path) -> list[Roi]:
+    with opened(path, RTStructureSetStorage, "structure set") as dataset:
+        return rois_of(dataset)
+
+
+def rois_of(dataset: Dataset) -> list[Roi]:
+    """Call it inside `opened`, which turns a missing attribute into a message."""
+    described = _by_number(dataset.StructureSetROISequence, "ROINumber")
+    drawn = _by_number(dataset.ROIContourSequence, "ReferencedROINumber")
+    if not drawn.keys() <= described.keys():
+        raise PetFuzzyError("The structure set is damaged: it has contours for an ROI that it does not list.")
+    observations = dataset.get("RTROIObservationsSequence") or []
+    types = {one.get("ReferencedROINumber"): one.get("RTROIInterpretedType") for one in observations}
+    items = {number: roi.get("ContourSequence") or [] for number, roi in drawn.items()}
+    values = sum(contour_bytes(item).count(b"\\") + 1 for sequence in items.values() for item in sequence)
+    limits.require_within(values / 3, limits.CONTOUR_POINTS, "contour points in the structure set")
+    rois = []
+    for number, roi in described.items():
+        name = str(roi.get("ROIName") or f"ROI {number}")
+        color = np.ravel(drawn.get(number, Dataset()).get("ROIDisplayColor") or ())
+        details = {
+            "color": tuple(color.astype(int).clip(0, 255).tolist()) if len(color) == 3 else PALETTE[0],
+            "roi_type": str(types.get(number) or ""),
+            **_recorded(roi),
+        }
+        space = Space.of(roi.get("ReferencedFrameOfReferenceUID"), str(dataset.get("PatientID") or ""))
+        contours = (_contour(item, name) for item in items.get(number, []))
+        rois.append(Roi(number, name, space, details, tuple(contour for contour in contours if contour)))
+    return rois
+
+
+def contour_bytes(item: Dataset) -> bytes:
+    """ContourData as the file has it. pydicom's own parsing is a hundred times slower, and fails on UN."""
+    return bytes(item.get_item(CONTOUR_DATA).value or b"") if CONTOUR_DATA in item else b""
+
+
+def _by_number(items: Iterable[Dataset], keyword: str) -> dict[int, Dataset]:
+    pairs = [(int(item[keyword].value), item) for item in items]
+    if len(dict(pairs)) < len(pairs):
+        raise PetFuzzyError("The structure set is damaged: two ROIs have the same number.")
+    return dict(pairs)
+
+
+def _recorded(roi: Dataset) -> dict[str, Any]:
+    try:
+        record = roi.get_private_item(RECORD_GROUP, RECORD_ELEMENT, RECORD_CREATOR).value
+    except KeyError:
+        return {}
+    details = details_from_record(record)
+    return {key: details[key] for key in ("provenance", "doubts")}
+
+
+def _contour(item: Dataset, name: str) -> Contour | None:
+    text = contour_bytes(item).strip(b" \0")
+    stated = item.get("NumberOfContourPoints")
+    if item.ContourGeometricType in _OPEN or not (text or stated):
+        return None
+    if item.ContourGeometricType not in _CLOSED:
+        raise PetFuzzyError(f"The structure set is damaged: a contour of {name!r} is of no known type.")
+    points = np.array(text.split(b"\\"), float).reshape(-1, 3)
+    if stated not in (None, len(points)) or not (np.abs(points) < FARTHEST_MM).all():
+        raise PetFuzzyError(f"The structure set is damaged: a contour of {name!r} has missing or impossible points.")
+    images = item.get("ContourImageSequence") or []
+    references = tuple((one.get("ReferencedSOPInstanceUID"), one.get("ReferencedFrameNumber")) for one in images)
+    return Contour(points, references) if len(points) >= 3 else None

@@ -1,0 +1,199 @@
+"""The attributes of an RT Structure Set."""
+
+import json
+import re
+from copy import deepcopy
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydicom import DataElement, Dataset, FileDataset
+from pydicom.dataset import FileMetaDataset
+from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+
+from ..dicom.header import parsing
+from ..errors import PetFuzzyError
+from ..lesion import Lesion
+from ..series import Series, Slice
+from ..space import Space
+from ..version import __version__
+from .contours import CONTOUR_DATA, RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP
+from .placement import Placed
+from .tracing import Outline
+
+PRODUCT = "PETFuzzySegmentation"
+DEFAULT_LABEL = "PET GTV"
+_STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # retired, but what planning systems write and expect
+_LONGEST_TEXT = 1024
+
+# Patient and study attributes that must be present even if empty, and those copied when the image has them.
+REQUIRED = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyDate", "StudyTime"),
+    *("StudyID", "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator"),
+)
+_OPTIONAL = (
+    *("SpecificCharacterSet", "IssuerOfPatientID", "OtherPatientIDsSequence", "PatientBirthTime", "PatientAge"),
+    *("PatientSize", "PatientWeight", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod"),
+    "DeidentificationMethodCodeSequence",
+)
+
+
+def item(**attributes: Any) -> Dataset:
+    dataset = Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+def empty_set(series: Series) -> Dataset:
+    """A structure set of the series' patient and study, with no ROIs."""
+    if not series.header.get("StudyInstanceUID"):
+        raise PetFuzzyError(f"The {series.modality} series has no StudyInstanceUID, so no contour can refer to it.")
+    dataset = item(**dict.fromkeys(REQUIRED))
+    with parsing(series.slices[0].path):
+        for keyword in (*REQUIRED, *_OPTIONAL):
+            if keyword in series.header:
+                dataset.add(deepcopy(series.header[keyword]))
+        dataset.decode()
+    images = item(SeriesInstanceUID=series.uid, ContourImageSequence=[_image(one) for one in series.slices])
+    study = item(
+        ReferencedSOPClassUID=_STUDY_CLASS,
+        ReferencedSOPInstanceUID=dataset.StudyInstanceUID,
+        RTReferencedSeriesSequence=[images],
+    )
+    frame = item(FrameOfReferenceUID=series.space.frame_of_reference, RTReferencedStudySequence=[study])
+    dataset.update(
+        item(
+            SeriesDescription="PET contours",
+            ReferencedFrameOfReferenceSequence=[frame],
+            StructureSetROISequence=[],
+            ROIContourSequence=[],
+            RTROIObservationsSequence=[],
+        )
+    )
+    return dataset
+
+
+def checked_label(label: str) -> str:
+    if not 1 <= len(label.strip().encode()) <= 16 or "\\" in label or not label.isprintable():
+        raise PetFuzzyError("A label has 1 to 16 characters (fewer in other scripts), and no backslash.")
+    return label.strip()
+
+
+def stamp(dataset: Dataset, series: Series, label: str) -> None:
+    """Make the structure set a new, unapproved one of ours."""
+    now = datetime.now()
+    for prefix in ("InstanceCreation", "Series", "StructureSet"):
+        dataset.update({f"{prefix}Date": f"{now:%Y%m%d}", f"{prefix}Time": f"{now:%H%M%S}"})
+    dataset.update(
+        item(
+            SOPClassUID=RTStructureSetStorage,
+            SOPInstanceUID=generate_uid(None),
+            SeriesInstanceUID=generate_uid(None),
+            Modality="RTSTRUCT",
+            SeriesNumber=1,
+            InstanceNumber=1,
+            OperatorsName=None,
+            Manufacturer=f"{PRODUCT} contributors",
+            ManufacturerModelName=PRODUCT,
+            SoftwareVersions=__version__,
+            FrameOfReferenceUID=series.space.frame_of_reference,
+            PositionReferenceIndicator=series.header.get("PositionReferenceIndicator"),
+            StructureSetLabel=checked_label(label),
+            ApprovalStatus="UNAPPROVED",
+        )
+    )
+
+
+def add_roi(dataset: Dataset, placed: Placed, outline: Outline, series: Series) -> int:
+    """Append an ROI, and return its number."""
+    lesion = placed.lesion
+    if not re.fullmatch(r"[A-Z0-9_ ]{0,16}", lesion.roi_type):
+        raise PetFuzzyError(f"The type of {lesion.name} must be a DICOM ROI type, such as GTV, CTV, PTV or ORGAN.")
+    if len(lesion.color) != 3 or not all(0 <= part <= 255 for part in lesion.color):
+        raise PetFuzzyError(f"The colour of {lesion.name} must be three numbers from 0 to 255.")
+    observations = dataset.RTROIObservationsSequence
+    used = [one.ROINumber for one in dataset.StructureSetROISequence]
+    used += [one.get(keyword) or 0 for one in observations for keyword in ("ObservationNumber", "ReferencedROINumber")]
+    number = max(used, default=0) + 1
+    roi = item(
+        ROINumber=number,
+        ReferencedFrameOfReferenceUID=series.space.frame_of_reference,
+        ROIName=lesion.name,
+        ROIDescription=description(placed),
+        ROIGenerationAlgorithm=algorithm_type(lesion),
+        ROIGenerationDescription=_summary(lesion)[:64],
+    )
+    record = replace(lesion, space=Space()).record()  # an anonymiser would not find the patient's digest here
+    roi.private_block(RECORD_GROUP, RECORD_CREATOR, create=True).add_new(RECORD_ELEMENT, "UT", record)
+    contours = [
+        _contour(polygon.ravel().tolist(), series.slices[index]) for index in outline for polygon in outline[index]
+    ]
+    dataset.StructureSetROISequence.append(roi)
+    dataset.ROIContourSequence.append(
+        item(ReferencedROINumber=number, ROIDisplayColor=[int(part) for part in lesion.color], ContourSequence=contours)
+    )
+    observations.append(
+        item(
+            ObservationNumber=number,
+            ReferencedROINumber=number,
+            RTROIInterpretedType=lesion.roi_type,
+            ROIInterpreter=None,
+        )
+    )
+    return number
+
+
+def algorithm_type(lesion: Lesion) -> str:
+    """A click makes our methods semi-automatic. Of a mask from elsewhere nothing is known."""
+    return "MANUAL" if lesion.provenance.method == "imported" else "SEMIAUTOMATIC"
+
+
+def description(placed: Placed) -> str:
+    """How the ROI was made, in ASCII, for a planning system to show. The private record has all of it."""
+    made = placed.lesion.provenance
+    parts = [f"{_summary(placed.lesion)}.", *placed.remarks, f"Settings: {json.dumps(dict(made.settings))}."]
+    if made.seed:
+        parts.append(f"Click (LPS mm): {', '.join(f'{x:.2f}' for x in made.seed)}.")
+    text = re.sub(r"[^ -~]", "?", " ".join(parts))
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 3]}..."
+
+
+def use_unicode_if_needed(dataset: Dataset, texts: list[str]) -> None:
+    """Keep the source's character set, which the planning system already reads, unless our own text is not ASCII."""
+    if not all(text.isascii() for text in texts):
+        dataset.SpecificCharacterSet = "ISO_IR 192"
+
+
+def set_contour_bytes(contour: Dataset, text: bytes) -> None:
+    # Implicit VR stores no VR, so bytes are written as they are, and pydicom makes no object for each number.
+    contour[CONTOUR_DATA] = DataElement(CONTOUR_DATA, "OB", text + b" " * (len(text) % 2))
+
+
+def save(dataset: Dataset, path: Path) -> None:
+    """Write as Implicit VR Little Endian: in explicit VR, a contour cannot be longer than 64 kB."""
+    meta = FileMetaDataset()
+    meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = dataset.SOPClassUID, dataset.SOPInstanceUID
+    meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    file = FileDataset(str(path), dataset, bytes(128), meta, is_implicit_VR=True, is_little_endian=True)
+    file.save_as(path, write_like_original=False)  # the one spelling that pydicom 2 and 3 share
+
+
+def _summary(lesion: Lesion) -> str:
+    made = lesion.provenance
+    return f"{made.method}, petfuzzy {made.version}, {'edited' if made.edited else 'not edited'}"
+
+
+def _image(one: Slice) -> Dataset:
+    image = item(ReferencedSOPClassUID=one.sop_class_uid, ReferencedSOPInstanceUID=one.sop_instance_uid)
+    if one.frame is not None:
+        image.ReferencedFrameNumber = one.frame
+    return image
+
+
+def _contour(values: list[float], one: Slice) -> Dataset:
+    contour = item(
+        ContourImageSequence=[_image(one)], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(values) // 3
+    )
+    set_contour_bytes(contour, "\\".join(map(repr, values)).encode())
+    return contour

@@ -1,0 +1,60 @@
+"""A copy of the hospital's structure set, ready to take our ROIs."""
+
+from pathlib import Path
+
+from pydicom import Dataset
+from pydicom.uid import RTStructureSetStorage
+
+from ..errors import PetFuzzyError
+from ..series import Series
+from ..space import Space
+from .contours import CONTOUR_DATA, Roi, contour_bytes, rois_of
+from .dataset import REQUIRED, empty_set, item, set_contour_bytes
+from .objects import opened
+
+# What was true of the original alone: its approval, its signatures and the machine that made it.
+_NOT_INHERITED = (
+    *("ReviewDate", "ReviewTime", "ReviewerName", "DigitalSignaturesSequence", "MACParametersSequence"),
+    *("InstanceCreatorUID", "StationName", "DeviceSerialNumber", "DeviceUID", "OperatorIdentificationSequence"),
+)
+
+
+def copy_of(path: Path, series: Series) -> tuple[Dataset, list[Roi]]:
+    """The structure set in `path` and its ROIs, if it was drawn on `series`."""
+    fresh = empty_set(series)
+    with opened(path, RTStructureSetStorage, "structure set") as original:
+        rois = rois_of(original)
+        if Space.of(None, str(original.get("PatientID") or "")).patient != series.space.patient:
+            raise PetFuzzyError(f"The structure set to add to has another PatientID than the {series.modality}.")
+        frames = original.get("ReferencedFrameOfReferenceSequence") or []
+        named = {frame.FrameOfReferenceUID for frame in frames} | {roi.space.frame_of_reference for roi in rois}
+        if series.space.frame_of_reference not in named:
+            raise PetFuzzyError(
+                f"The structure set to add to lies in another frame of reference than the {series.modality}."
+            )
+        drawn_on = {
+            images.SeriesInstanceUID
+            for frame in frames
+            for study in frame.get("RTReferencedStudySequence") or []
+            for images in study.get("RTReferencedSeriesSequence") or []
+        }
+        if drawn_on and series.uid not in drawn_on:
+            raise PetFuzzyError(f"The structure set to add to was drawn on another series than this {series.modality}.")
+        if "RTROIObservationsSequence" not in original:
+            raise EOFError  # the required sequence that follows the contours
+
+        for roi in original.ROIContourSequence:
+            for contour in roi.get("ContourSequence") or []:
+                if CONTOUR_DATA in contour:
+                    set_contour_bytes(contour, contour_bytes(contour))
+        original.decode()  # parses all the rest, so that damage shows here
+        dataset = Dataset()
+        dataset.update({element.tag: element for element in original if element.keyword not in _NOT_INHERITED})
+        dataset.update({keyword: fresh[keyword] for keyword in REQUIRED if keyword not in dataset})
+        if not drawn_on:
+            others = [frame for frame in frames if frame.FrameOfReferenceUID != series.space.frame_of_reference]
+            dataset.ReferencedFrameOfReferenceSequence = [*others, *fresh.ReferencedFrameOfReferenceSequence]
+        dataset.PredecessorStructureSetSequence = [
+            item(ReferencedSOPClassUID=original.SOPClassUID, ReferencedSOPInstanceUID=original.SOPInstanceUID)
+        ]
+    return dataset, rois

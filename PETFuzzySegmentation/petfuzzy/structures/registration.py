@@ -1,0 +1,116 @@
+"""What carries a contour from one frame of reference to another."""
+
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.uid import SpatialRegistrationStorage
+
+from ..errors import PetFuzzyError
+from ..space import Space
+from .objects import opened
+from .rigid import matrix_of, register_rigid
+
+__all__ = ["Registration", "read_registration", "register_rigid"]
+
+ITK_SUFFIXES = (".tfm", ".txt", ".mat", ".h5", ".hdf5")
+LARGEST_STRETCH = 1.25  # two scans of one patient differ by far less
+_CONFIRM = "Check that it aligns these two scans, and confirm it."
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """`matrix` (4 × 4, LPS mm) takes a point of `source` to the same anatomy in `target`.
+
+    To make one is to vouch for it: it names both frames of reference, or the user has confirmed it for them.
+    `origin` says in a few words where it came from, and is recorded with each ROI.
+    """
+
+    matrix: np.ndarray
+    source: Space
+    target: Space
+    origin: str
+
+    def __post_init__(self) -> None:
+        matrix = np.array(self.matrix, float)
+        object.__setattr__(self, "matrix", matrix)
+        if (
+            matrix.shape != (4, 4)
+            or not np.isfinite(matrix).all()
+            or not np.allclose(matrix[3], (0, 0, 0, 1), atol=1e-6)
+        ):
+            raise PetFuzzyError("The registration is not a valid 4 × 4 matrix.")
+        stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
+        if stretches.max() > LARGEST_STRETCH or stretches.min() < 1 / LARGEST_STRETCH or np.linalg.det(matrix) < 0:
+            raise PetFuzzyError("The registration mirrors the patient, or stretches them by more than a quarter.")
+
+    def carries(self, space: Space) -> bool:
+        return space.frame_of_reference == self.source.frame_of_reference
+
+
+def read_registration(path: str | Path, source: Space, target: Space, confirmed: bool = False) -> Registration:
+    """From a DICOM Spatial Registration, or an ITK transform whose moving image is `source` and fixed one `target`.
+
+    A file that does not name both frames of reference, as no ITK file does, must be `confirmed` by the user.
+    """
+    path = Path(path)
+    if path.suffix.lower() in ITK_SUFFIXES:
+        # ITK's transforms are for resampling: they lead from the fixed image to the moving one.
+        backward = Registration(_itk_matrix(path), target, source, "")
+        if not confirmed:
+            raise PetFuzzyError(f"An ITK transform names no frames of reference. {_CONFIRM}")
+        return Registration(np.linalg.inv(backward.matrix), source, target, "ITK transform, confirmed by the user")
+    with opened(path, SpatialRegistrationStorage, "rigid or affine spatial registration") as dataset:
+        return _from_dicom(dataset, source, target, confirmed)
+
+
+def _itk_matrix(path: Path) -> np.ndarray:
+    import SimpleITK as sitk  # slow to import, and most exports need no registration
+
+    try:
+        transform = sitk.ReadTransform(str(path))
+    except RuntimeError as error:
+        raise PetFuzzyError("The ITK transform file is missing or damaged.") from error
+    if transform.GetDimension() != 3 or not transform.IsLinear():
+        raise PetFuzzyError("Only a rigid or affine transform in three dimensions can carry a contour.")
+    return matrix_of(transform)
+
+
+def _from_dicom(dataset: Dataset, source: Space, target: Space, confirmed: bool) -> Registration:
+    patient = Space.of(None, str(dataset.get("PatientID") or ""))
+    if patient.other_patient(target) and patient.patient != source.patient:
+        raise PetFuzzyError("The registration belongs to another patient.")
+    # Each item's matrix leads from the frame that it names to the object's own.
+    own = dataset.FrameOfReferenceUID
+    to_own = {own: np.eye(4)}
+    for number, one in enumerate(dataset.RegistrationSequence):
+        to_own[one.get("FrameOfReferenceUID") or f"unnamed {number}"] = _item_matrix(one)
+    if len(to_own) < 2:
+        raise PetFuzzyError("The registration relates no two frames of reference.")
+    start, end = source.frame_of_reference, target.frame_of_reference
+    if start and start == end:
+        raise PetFuzzyError("The two scans share a frame of reference, so this registration is not between them.")
+    origin = f"DICOM Spatial Registration {dataset.SOPInstanceUID}"
+    if start not in to_own or end not in to_own:
+        if len(to_own) > 2:
+            raise PetFuzzyError("The registration relates several frames of reference, but not these two.")
+        if not confirmed:
+            raise PetFuzzyError(f"The registration does not name both scans' frames of reference. {_CONFIRM}")
+        moving = next(frame for frame in to_own if frame != own)
+        start, end = (own, moving) if start == own or end == moving else (moving, own)
+        origin += ", confirmed by the user"
+    return Registration(np.linalg.solve(to_own[end], to_own[start]), source, target, origin)
+
+
+def _item_matrix(registration: Dataset) -> np.ndarray:
+    (matrices,) = registration.MatrixRegistrationSequence
+    steps = []
+    for one in matrices.MatrixSequence:
+        steps.append(np.array(one.FrameOfReferenceTransformationMatrix, float).reshape(4, 4))
+        rotation = steps[-1][:3, :3]
+        is_rigid = np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3)
+        if one.get("FrameOfReferenceTransformationMatrixType") == "RIGID" and not is_rigid:
+            raise PetFuzzyError("The registration is damaged: its matrix is said to be rigid, but is not.")
+    return reduce(lambda earlier, later: later @ earlier, steps)

@@ -1,0 +1,58 @@
+"""Lesions as an RT Structure Set on the slices of an existing image series."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import limits
+from ..errors import PetFuzzyError
+from ..files import atomic_file
+from ..lesion import Lesion
+from ..series import Series
+from .dataset import DEFAULT_LABEL, add_roi, empty_set, save, stamp, use_unicode_if_needed
+from .merging import copy_of
+from .objects import tolerating_invalid_values
+from .outcome import ExportCheck
+from .placement import place, require_caught
+from .planes import Planes
+from .read_back import read_back
+from .registration import Registration
+from .tracing import trace
+
+
+def write_rtstruct(
+    lesions: Sequence[Lesion],
+    series: Series,
+    path: str | Path,
+    *,
+    registration: Registration | None = None,
+    outside_scan: bool = False,
+    base: str | Path | None = None,
+    holes: str = "keyhole",
+    label: str = DEFAULT_LABEL,
+    overwrite: bool = False,
+) -> ExportCheck:
+    """Write one ROI for each lesion, read the file back, and only then give it its name.
+
+    `series` is the planning CT or, without one, the PET. `registration` carries lesions from another frame of
+    reference, and `outside_scan` confirms that another PatientID is the same person. `base` is a structure set on
+    the same series, to a copy of which the lesions are added. `holes` is "keyhole" or "nested".
+    """
+    path = Path(path)
+    if holes not in ("keyhole", "nested"):
+        raise PetFuzzyError('Holes are written as "keyhole" or "nested".')
+    if base and path.exists() and Path(base).exists() and path.samefile(base):
+        raise PetFuzzyError("The structure set to add to is never replaced. Choose another name for the copy.")
+    with tolerating_invalid_values(), atomic_file(path, overwrite) as scratch:
+        dataset, inherited = copy_of(Path(base), series) if base else (empty_set(series), [])
+        placed, notes = place(lesions, series, registration, outside_scan, [roi.name for roi in inherited])
+        use_unicode_if_needed(dataset, [label, *(one.lesion.name for one in placed)])
+        stamp(dataset, series, label)
+        planes, added, points = Planes.of(series), {}, 0
+        for one in placed:
+            outline = trace(one.lesion, planes, keyholes=holes == "keyhole")
+            require_caught(one.lesion, series, outline)
+            points += sum(len(polygon) for polygons in outline.values() for polygon in polygons)
+            limits.require_within(points, limits.CONTOUR_POINTS, "contour points to write")
+            added[add_roi(dataset, one, outline, series)] = (one.lesion, outline)
+        save(dataset, scratch)
+        return ExportCheck.of(read_back(scratch, series, added, inherited), notes)
