@@ -36,7 +36,7 @@ class ScannerProfile:
             return None
         if difference := self.difference(pet):
             return f"The profile belongs to another scanner or reconstruction: {difference}."
-        if not _names_reconstruction(pet.scanner):
+        if not names_reconstruction(pet.scanner):
             return "The image does not name its scanner and reconstruction, so the profile cannot be checked."
         return None
 
@@ -102,9 +102,8 @@ def voxel_text(spacing: Any) -> str:
     return " × ".join(f"{size:.3g}" for size in spacing) + " mm"
 
 
-def _names_reconstruction(scanner: Mapping[str, str]) -> bool:
-    names = " ".join(key.lower() for key, value in scanner.items() if value)
-    return "model" in names and "reconstruction" in names
+def names_reconstruction(scanner: Mapping[str, str]) -> bool:
+    return "ManufacturerModelName" in scanner and any(key.startswith("Reconstruction") for key in scanner)
 
 
 def _is_number(value: Any, low: float = -1e9, high: float = 1e9) -> bool:

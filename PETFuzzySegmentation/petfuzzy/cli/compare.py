@@ -1,0 +1,58 @@
+"""`petfuzzy compare`: the agreement between two masks or structure sets."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import PetFuzzyError
+from ..files import atomic_file, refuse_existing, write_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("test", type=Path, metavar="A", help="a mask, label map or RT Structure Set")
+    parser.add_argument("reference", type=Path, metavar="B", help="the reference, which errors are relative to")
+    parser.add_argument("--roi", metavar="NAME", help="only this ROI of A (default: pair by name, then by overlap)")
+    parser.add_argument("--reference-roi", metavar="NAME", help="only this ROI of B")
+    parser.add_argument(
+        "--membership", type=Path, metavar="FILE", help="A's membership, from 0 to 1, for the ROC's AUC"
+    )
+    parser.add_argument("--out", type=Path, metavar="FILE", help="also write the figures as CSV")
+    parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..agreement import agreement, match, roc
+    from ..reading import read_pet
+    from ..shape_files import names_of, read_shapes
+
+    if args.out and not args.overwrite:
+        refuse_existing(args.out)
+    tests, references = read_shapes(args.test, args.roi), read_shapes(args.reference, args.reference_roi)
+    pairs = match(tests, references)
+    if not pairs:
+        raise PetFuzzyError(
+            f"None of {names_of(tests)} shares a name or much volume with {names_of(references)}. "
+            "Choose a pair with --roi and --reference-roi."
+        )
+    if args.membership and len(pairs) > 1:
+        raise PetFuzzyError("A membership belongs to one lesion. Choose it with --roi.")
+    rows, lines = [], []
+    for test, reference in pairs:
+        measured = agreement(test, reference)
+        row, shown = {"name": test.name, "reference": reference.name, **measured.row()}, measured.shown()
+        if args.membership:
+            graded = read_pet(args.membership)
+            row["auc"] = roc(graded.array, graded.grid, reference).auc
+            shown["Area under the ROC curve"] = f"{row['auc']:.4f}"
+        rows.append(row)
+        lines += [f"{test.name} against {reference.name}", *(f"  {key:30}{text:>10}" for key, text in shown.items())]
+        lines += [f"  Doubt about {one.name}: {doubt.message}" for one in (test, reference) for doubt in one.doubts]
+    for side, shapes, paired in zip("AB", (tests, references), zip(*pairs, strict=True), strict=True):
+        if left := [shape for shape in shapes if shape not in paired]:
+            lines.append(f"Without a partner in {side}: {names_of(left)}")
+    if not all(shape.frame_of_reference for pair in pairs for shape in pair):
+        lines.append("Unverified: a file does not record its patient or frame of reference.")
+    if args.out:
+        with atomic_file(args.out, args.overwrite) as scratch:
+            write_table(scratch, rows)
+    print(*lines, sep="\n")
+    return 0

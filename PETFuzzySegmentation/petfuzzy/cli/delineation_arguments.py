@@ -1,0 +1,63 @@
+"""The arguments that `segment` and `batch` share: how to delineate, and what to write."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import PetFuzzyError
+
+if TYPE_CHECKING:
+    from ..pipeline import Options
+
+
+def add_delineation_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("method")
+    group.add_argument("--method", metavar="NAME", help="see `petfuzzy methods` (default: fcm-sw-refined)")
+    group.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a parameter of the method")
+    group.add_argument("--tightness", type=float, metavar="T", help="from -1, looser, to 1, tighter")
+    group.add_argument("--core", action=argparse.BooleanOptionalAction, help="include a necrotic core, or leave it out")
+    group.add_argument("--profile", type=Path, metavar="FILE", help="a scanner profile from `petfuzzy commission`")
+    group.add_argument(
+        "--confirm-profile", action="store_true", help="the profile applies, although the image does not prove it"
+    )
+    group.add_argument(
+        "--compare",
+        nargs="?",
+        const="",
+        metavar="METHODS",
+        help="run these too, as in flab,percent-max:percent=50 (default: a usual choice)",
+    )
+    group = parser.add_argument_group("output")
+    group.add_argument("--out", type=Path, required=True, metavar="DIR")
+    group.add_argument("--membership", action="store_true", help="also write each lesion's membership, for an ROC")
+    group.add_argument("--anonymous", action="store_true", help="leave the patient's identity out of the report")
+    group.add_argument("--no-report", action="store_true", help="write no report.html")
+
+
+def options_from(args: argparse.Namespace, **guidance: Any) -> "Options":
+    """Checked at once, so that a misspelt name is refused before any image is read."""
+    from ..comparison import USUAL_METHODS
+    from ..methods import DEFAULT_METHOD, method_named
+    from ..methods.choice import parse_choices
+    from ..pipeline import Options
+    from ..profile import ScannerProfile
+
+    if not all("=" in text for text in args.set):
+        raise PetFuzzyError("Give each parameter as --set KEY=VALUE.")
+    if args.tightness is not None and not -1 <= args.tightness <= 1:
+        raise PetFuzzyError("The tightness must be from -1 to 1.")
+    method, parameters = args.method or DEFAULT_METHOD, dict(text.split("=", 1) for text in args.set)
+    compared = parse_choices(() if args.compare is None else args.compare or USUAL_METHODS)
+    for name, values in ((method, parameters), *compared.values()):
+        method_named(name).make_parameters(**values)
+    profile = args.profile and ScannerProfile.read(args.profile)
+    settings = {**parameters, **guidance, "tightness": args.tightness, "core": args.core, "profile": profile}
+    return Options(
+        method=method,
+        settings={key: value for key, value in settings.items() if value is not None},
+        compare=tuple(compared),
+        membership=args.membership,
+        confirm_profile=args.confirm_profile,
+        report=not args.no_report,
+        anonymous=args.anonymous,
+    )

@@ -1,0 +1,65 @@
+"""Runs every case of a cohort, and gathers the results."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import progress
+from ..errors import PetFuzzyError
+from ..pipeline import Options
+from .job import Job, Outcome, run_job
+from .store import Store, folder_names
+from .summary import write_summaries
+from .table import Case
+from .workers import on_cores, on_dask
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: list[dict[str, Any]]  # of lesions.csv, in the table's order
+    failures: dict[str, str]  # case → why
+    reused: int  # cases that an earlier run had done
+    files: list[str]  # the summaries
+
+
+def run_batch(
+    cases: Sequence[Case],
+    folder: str | Path,
+    options: Options | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    on_outcome: Callable[[Outcome], object] | None = None,
+) -> Batch:
+    """Run the cases on `jobs` processes (by default one for each core), or on a Dask `scheduler`.
+
+    Cases that `folder` holds from the same inputs are not done again, unless `overwrite` is set. Workers are spawned,
+    so a script must make this call under `if __name__ == "__main__":`.
+    """
+    if jobs is not None and jobs < 1:
+        raise PetFuzzyError("The number of jobs must be at least 1.")
+    options, store = options or Options(), Store(Path(folder).resolve(), overwrite)
+    names = folder_names([case.name for case in cases])
+    work = [Job(case, name, store, options) for case, name in zip(cases, names, strict=True)]
+    outcomes: dict[str, Outcome] = {}
+    with closing(on_dask(run_job, work, scheduler) if scheduler else on_cores(run_job, work, jobs)) as results:
+        store.open()
+        for job, outcome in results:
+            outcome = outcome or Outcome(job.case.name, problem="Its process died, perhaps for lack of memory.")
+            outcomes[job.case.name] = outcome
+            progress.report("Outlining the cohort", len(outcomes) / len(work))
+            if on_outcome:
+                on_outcome(outcome)
+    ordered = [outcomes[case.name] for case in cases]
+    rows = [row for outcome in ordered for row in outcome.rows]
+    failures = {outcome.case: outcome.problem for outcome in ordered if outcome.problem}
+    with store.scratch() as scratch:
+        write_summaries(scratch, rows, failures, options.report)
+        files = sorted(path.name for path in scratch.iterdir())
+        for name in files:
+            store.publish(scratch / name, name)
+    store.clear_scratch()
+    return Batch(rows, failures, sum(outcome.reused for outcome in ordered), files)
