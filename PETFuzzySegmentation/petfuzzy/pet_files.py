@@ -82,11 +82,11 @@ def _restored(pet: PetImage, volume: Volume) -> PetImage:
 
 
 def _looks_like_ct(array: np.ndarray) -> bool:
-    """Air or fat, at their Hounsfield values. The negative noise of a back-projected PET has no such peak."""
+    """By air, fat or soft tissue. The negative noise of a back-projected PET has no peak, and lies beside far more."""
     stride = max(round((array.size / 1e5) ** (1 / 3)), 1)
     sample = array[::stride, ::stride, ::stride].ravel()
-    if sample.min() > -50 or np.percentile(sample, 99) > 3100:
-        return False
-    share = np.histogram(sample, [-1300, -1100, -900, -330, -230, -150, -50])[0] / sample.size
-    below_air, air, _, below_fat, _, fat = share
-    return bool(air > 0.005 + 5 * below_air or (fat > 0.02 + 10 * below_fat and np.percentile(sample, 99.9) < 2000))
+    low, high = np.percentile(sample, [1, 99])
+    below_air, air, _, fat, above_fat = np.histogram(sample, [-1300, -1100, -900, -130, -70, -10])[0] / sample.size
+    has_peak = air > 0.005 + 5 * below_air or fat > 0.005 + 1.5 * above_fat
+    soft_tissue = low < -20 and high < 400 and np.array_equal(sample, sample.round())
+    return bool(soft_tissue or (has_peak and high < 3100))

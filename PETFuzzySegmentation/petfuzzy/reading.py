@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import PetFuzzyError
 from .image import SUV, UNKNOWN_UNIT, Image, PetImage, SuvInput
-from .values import suv_doubts
+from .values import implausible_suv
 
 if TYPE_CHECKING:
     from .dicom.suv import SuvOverrides
@@ -60,10 +60,11 @@ def declare_unit(pet: PetImage, unit: str) -> PetImage:
             return pet
         why = f" {pet.suv.problem}" if pet.series and pet.suv.problem else ""
         raise PetFuzzyError(f"The unit was declared as {unit}, but the image's header makes it {pet.unit}.{why}")
+    if unit == SUV and (problem := implausible_suv(float(pet.array.mean()), float(pet.array.max()))):
+        raise PetFuzzyError(f"The unit was declared as {unit}. {problem}")
     suv = replace(
         pet.suv,
         inputs=(SuvInput("Unit", unit, "declared by the user"),),
-        notes=pet.suv.notes + (suv_doubts(pet.array) if unit == SUV else ()),
         problem=None if unit == SUV else f"The unit was declared as {unit}.",
     )
     return replace(pet, unit=unit, suv=suv)

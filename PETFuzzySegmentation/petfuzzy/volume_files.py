@@ -31,17 +31,20 @@ def read_volume(path: Path, dtype: type | None = None) -> Volume:
     reader.SetFileName(str(path))
     reader.SetImageIO(_READERS.get(path.suffix.lower(), "NiftiImageIO"))
     try:
+        present = math.inf if nifti.is_nifti(path) else _data_bytes(path)
         reader.ReadImageInformation()
         fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
         grid = _checked_grid(reader, path, layered="Segment0_ID" in fields)
         if nifti.is_nifti(path):
             array, fields = nifti.read_voxels(path, grid.shape)
         else:
-            _check_compressed_data(path)
+            width = sitk.Image([1, 1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+            if present < grid.size * reader.GetNumberOfComponents() * width:
+                raise EOFError
             if dtype is np.float32:
                 reader.SetOutputPixelType(sitk.sitkFloat32)
             array = sitk.GetArrayFromImage(reader.Execute())
-    except (RuntimeError, OSError, zlib.error) as error:
+    except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise PetFuzzyError(f"{path.name} is damaged or cut short, or cannot be opened.") from error
     with np.errstate(over="ignore"):
         return Volume(array.astype(dtype or array.dtype, copy=False), grid, fields)
@@ -57,20 +60,29 @@ def _checked_grid(reader: sitk.ImageFileReader, path: Path, layered: bool) -> Gr
     return grid_of(reader)
 
 
-def _check_compressed_data(path: Path) -> None:
-    """ITK stops before the checksum of a NRRD, and goes on after a MetaImage has failed to decompress."""
+def _data_bytes(path: Path) -> float:
+    """How much data follows a NRRD or MetaImage header, once inflated; infinite if it is in another file.
+
+    ITK stops before the checksum of a NRRD, and goes on after a MetaImage has failed to inflate.
+    """
     with path.open("rb") as stream:
         lines = []
-        for line in iter(stream.readline, b""):
+        while line := stream.readline(1 << 20):
             lines.append(b"".join(line.lower().split()))
-            if not lines[-1] or lines[-1].startswith(b"elementdatafile"):
+            if lines[-1].startswith((b"elementdatafile=", b"datafile:")) and not lines[-1].endswith(b"=local"):
+                return math.inf
+            if lines[-1] == (b"" if lines[0].startswith(b"nrrd") else b"elementdatafile=local"):
                 break
+        else:
+            raise EOFError
         if {b"encoding:gzip", b"encoding:gz", b"compresseddata=true"}.isdisjoint(lines):
-            return
-        inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or zlib
-        detached = lines[-1] not in (b"", b"elementdatafile=local") or any(b"datafile:" in each for each in lines)
-        while not detached and not inflater.eof:
+            is_binary = b"encoding:raw" in lines or b"binarydata=true" in lines
+            return path.stat().st_size - stream.tell() if is_binary else math.inf
+        size, inflater = 0, zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or zlib
+        while not inflater.eof:
             block = stream.read(1 << 14)
             if not block:
-                raise zlib.error("The stream has no end.")
-            inflater.decompress(block)
+                raise EOFError
+            size += len(inflater.decompress(block))
+            limits.require_within(size / 8, limits.VOXELS, f"voxels in {path.name}")
+        return size

@@ -4,12 +4,13 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset
+import pydicom
+from pydicom import Dataset, Sequence
 from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.values import convert_value
 
@@ -32,6 +33,12 @@ def parsing(path: Path) -> Iterator[None]:
             raise PetFuzzyError(f"{path.name} {reason}.") from error
         except Exception as error:
             raise PetFuzzyError(f"{path.name} is damaged or cut short.") from error
+
+
+def full_header(path: Path) -> Dataset:
+    """All of a file's attributes but its pixels, with text in its own character set."""
+    with parsing(path):
+        return pydicom.dcmread(path, stop_before_pixels=True, force=True)
 
 
 def elements_of(dataset: Dataset) -> Elements:
@@ -64,7 +71,9 @@ class Header:
         value = self._value(tag, vr)
         if isinstance(value, bytes):
             return value.decode("latin-1").strip("\0 ")
-        return "" if value is None else str(value).strip()
+        if value is None or isinstance(value, str | int | float):
+            return "" if value is None else str(value).strip()
+        return "?"  # a sequence or several numbers, where one value belongs
 
     def words(self, keyword: str) -> list[str]:
         return [word.strip() for word in self.text(keyword).upper().split("\\") if word.strip()]
@@ -99,12 +108,14 @@ class Header:
 
     def items(self, keyword: str) -> list["Header"]:
         """The items of a sequence."""
-        return self._items(keyword_dict[keyword])
+        items = self._value(keyword_dict[keyword], "SQ") or Sequence()
+        if not isinstance(items, Sequence):
+            raise PetFuzzyError(f"{named(keyword)} is damaged in {self.path.name}.")
+        return [Header(self.path, elements_of(item)) for item in items]
 
-    def identity(self, keyword: str) -> object:
-        """Equal for two headers only if they have the same value. Quicker than parsing a sequence."""
-        value = getattr(self.elements.get(keyword_dict[keyword]), "value", None)
-        return value if isinstance(value, bytes) else id(value)
+    def identity(self, keyword: str) -> int:
+        """Equal for headers that share the element, as most in a series do. Quicker than comparing sequences."""
+        return id(self.elements.get(keyword_dict[keyword]))
 
     def frames(self) -> list["Header"]:
         """One header for each slice in the file, with its functional groups laid over the file's own attributes."""
@@ -121,15 +132,12 @@ class Header:
         element = self.elements.get(tag)
         if element is None:
             return None
-        if not isinstance(element.value, bytes) or vr not in ("US", "UL", "SL", "FL", "FD", "SQ"):
+        if not isinstance(element.value, bytes) or not element.is_raw or vr not in ("US", "UL", "SL", "FL", "FD", "SQ"):
             return element.value
         if vr == "US" and len(element.value) == 2:
             return int.from_bytes(element.value, "little" if element.is_little_endian else "big")
         with parsing(self.path):
             return convert_value(vr, element._replace(is_implicit_VR=True) if element.VR == "UN" else element)
-
-    def _items(self, tag: int) -> list["Header"]:
-        return [replace(self, elements=elements_of(item)) for item in self._value(tag, "SQ") or ()]
 
     def _flattened(self) -> Elements:
         elements = dict(self.elements)

@@ -8,7 +8,7 @@ from .. import limits
 from ..errors import PetFuzzyError
 from ..image import Frames, PetImage
 from ..series import Series
-from ..values import require_usable, suv_doubts
+from ..values import require_usable
 from .description import scanner_of, tracer_name
 from .header import Header
 from .pixels import Placement, place, read_values
@@ -33,17 +33,13 @@ class StoredPet:
 
     def image(self, overrides: SuvOverrides | None = None, *, in_place: bool = False) -> PetImage:
         """`in_place` saves a copy, but spends this object."""
-        conversion = suv_conversion([header for frame in self.frames for header in frame], overrides)
+        conversion = suv_conversion([header for frame in self.frames for header in frame], self.values, overrides)
         values, notes = self.values, self.notes + conversion.record.notes
         if conversion.factors is not None:
             factors = conversion.factors.reshape(*values.shape[:2], 1, 1).astype(np.float32)
-            with np.errstate(all="ignore"):
-                values = np.multiply(values, factors, out=values if in_place else None)
+            values = np.multiply(values, factors, out=values if in_place else None)
         values = self.placement.fill(values)
         array, first = values[self.chosen], self.frames[self.chosen][0]
-        require_usable(array, values)
-        if conversion.factors is not None:
-            notes += suv_doubts(array)
         times = frame_middles_s([frame[0] for frame in self.frames]) if len(self.frames) > 1 else None
         return PetImage(
             array,
@@ -84,6 +80,7 @@ def read_stored_pet(source: Source, *, series_uid: str | None = None, frame: int
     if not stack.is_dynamic or len(frames) * placement.grid.size > limits.VOXELS:
         frames, chosen = [headers], 0
     values = read_values(stack, frames, scale_of)
+    require_usable(values)
     return StoredPet(values, frames, chosen, placement, series_of(stack, headers, "PT"), tuple(notes))
 
 

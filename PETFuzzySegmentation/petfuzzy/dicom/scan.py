@@ -1,12 +1,11 @@
 """A series' geometry and identifiers, from the headers alone."""
 
 import numpy as np
-import pydicom
 
 from ..errors import PetFuzzyError
 from ..series import Series, Slice
 from ..space import Space
-from .header import Header, parsing
+from .header import Header, full_header, parsing
 from .selection import Source, select_series
 from .stack import Stack, position_of, stack_slices
 
@@ -32,8 +31,8 @@ def read_stack(source: Source, modality: str, series_uid: str | None) -> Stack:
 def series_of(stack: Stack, headers: list[Header], modality: str) -> Series:
     """The series that one frame of the stack makes."""
     first = headers[0]
+    dataset = full_header(first.path)
     with parsing(first.path):
-        dataset = pydicom.dcmread(first.path, stop_before_pixels=True, force=True)
         space = Space.of(first.text("FrameOfReferenceUID"), str(dataset.get("PatientID") or ""))
     slices = tuple(
         Slice(h.path, h.text("SOPClassUID"), h.text("SOPInstanceUID"), np.array(position_of(h)), h.frame)

@@ -1,13 +1,15 @@
 """Finds one series among whatever files a folder holds."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from .. import limits, progress
 from ..errors import PetFuzzyError
-from .header import Header
-from .image_file import is_dicom, layout_of, read_header
+from .header import Header, full_header, parsing
+from .image_file import layout_of
+from .parser import HeaderReader
 
 Source = str | Path | Iterable[str | Path]  # a folder; one file of a series; or exactly these files
 
@@ -16,21 +18,22 @@ _MODALITY_OF_CLASS = {
     **{_STORAGE + number: "PT" for number in ("128", "128.1", "130")},
     **{_STORAGE + number: "CT" for number in ("2", "2.1", "2.2")},
 }
+_IDENTITY = ("SOPInstanceUID", "ImagePositionPatient", "InstanceNumber", "FrameReferenceTime", "TriggerTime")
 _PICTURES = {"LOCALIZER", "REPROJECTION", "MIP", "PET_MIP", "SCREEN SAVE"}
 
 
 def select_series(source: Source, modality: str, series_uid: str | None = None) -> list[Header]:
     """The header of each slice of the one series that is meant, in no particular order."""
-    paths, example = _paths(source)
-    if example:
-        series_uid = series_uid or read_header(example).text("SeriesInstanceUID")
-    found, others = _group(paths, modality, series_uid)
+    paths, example = _paths(source, modality)
+    series_uid = series_uid or (example.text("SeriesInstanceUID") if example else None)
+    found, others, strays = _group(paths, modality, series_uid)
     if not found:
         kind = _spoken(modality)
-        if others:
+        if others and not series_uid:
             raise PetFuzzyError(f"A {kind} series is needed, but this is {', '.join(sorted(map(_spoken, others)))}.")
         raise PetFuzzyError(f"No DICOM {kind} series {f'with the UID {series_uid} ' if series_uid else ''}was found.")
     files = _choose(found, modality)
+    _refuse_lost_files(files, strays)
     for header in files:
         layout_of(header)
     limits.require_within(sum(h.number("NumberOfFrames") or 1 for h in files), limits.SLICES, "slices in the series")
@@ -41,44 +44,62 @@ def is_attenuation_corrected(header: Header) -> bool:
     return "ATTN" in header.words("CorrectedImage") or header.text("AttenuationCorrected") == "YES"
 
 
-def _paths(source: Source) -> tuple[list[Path], Path | None]:
+def _paths(source: Source, modality: str) -> tuple[list[Path], Header | None]:
     """The files to look at, and the one that stands for its series, if a single file was named."""
     if not isinstance(source, str | Path):
         return [Path(path) for path in source], None
     path = Path(source)
-    if path.is_dir():
-        return sorted(file for file in path.rglob("*") if file.is_file()), None
-    if not is_dicom(path):
+    if path.is_dir() or path.name.upper() == "DICOMDIR":
+        folder = path if path.is_dir() else path.parent
+        return sorted(file for file in folder.rglob("*") if file.is_file()), None
+    example = HeaderReader(modality).read(path)
+    if example is None:
         raise PetFuzzyError(f"{path.name} is not a DICOM file.")
-    if path.name.upper() == "DICOMDIR":
-        return _paths(path.parent)
-    return sorted(file for file in path.parent.iterdir() if file.is_file()), path
+    if _modality(example) != modality:
+        return [path], None
+    with parsing(path.parent):
+        return sorted(file for file in path.parent.iterdir() if file.is_file()), example
 
 
-def _group(paths: list[Path], modality: str, series_uid: str | None) -> tuple[list[list[Header]], set[str]]:
-    """The files of each series of the modality, and the other modalities that were seen."""
+def _group(paths: list[Path], modality: str, series_uid: str | None) -> tuple[list[list[Header]], set[str], list[Path]]:
+    """The files of each series of the modality, the other modalities seen, and the files that are not DICOM."""
     series: dict[str, dict[tuple[str, ...], Header]] = defaultdict(dict)
-    others = set()
+    reader, others, strays = HeaderReader(modality), set(), []
     for path in progress.track(paths, "Reading DICOM headers"):
-        if path.name.upper() == "DICOMDIR" or not is_dicom(path):
+        header = reader.read(path)
+        if header is None:
+            strays.append(path)
             continue
-        header = read_header(path)
-        uid = header.text("SeriesInstanceUID")
-        sop_class = header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
-        kind = _MODALITY_OF_CLASS.get(sop_class) or header.text("Modality")
-        kind = header.text("Modality") if header.text("Modality") in ("PT", "CT") else kind
-        if not uid and kind == modality:
+        kind, uid = _modality(header), header.text("SeriesInstanceUID")
+        if kind not in (modality, None):
+            others |= {kind} if kind and kind.isalnum() else set()
+        elif not uid:
             # It may be the first or last slice, which would leave no gap to notice.
             raise PetFuzzyError(f"{path.name} is damaged or cut short: it names no series.")
-        if series_uid and uid != series_uid:
-            continue
-        if kind == modality:
+        elif series_uid in (uid, None):
             # A second copy of a file is one slice. Some anonymisers give every slice the same UID.
-            identity = ("SOPInstanceUID", "ImagePositionPatient", "InstanceNumber", "FrameReferenceTime")
-            series[uid].setdefault(tuple(map(header.text, identity)), header)
-        elif kind.isalnum():
-            others.add(kind)
-    return [list(files.values()) for files in series.values()], others
+            series[uid].setdefault(tuple(map(header.text, _IDENTITY)), header)
+    return [list(files.values()) for files in series.values()], others, strays
+
+
+def _refuse_lost_files(files: list[Header], strays: list[Path]) -> None:
+    """A file that is numbered like the slices beside it was one of them, even if nothing is left of it."""
+
+    def pattern(path: Path) -> tuple[Path, str]:
+        return path.parent, re.sub(r"\d+", "0", path.name)
+
+    patterns = {pattern(header.path) for header in files} if strays else set()
+    for path in strays:
+        if pattern(path) in patterns:
+            raise PetFuzzyError(f"{path.name} is damaged or cut short: it is named like a slice, but is not DICOM.")
+
+
+def _modality(header: Header) -> str | None:
+    """Empty for an object without one, such as a DICOMDIR; None if too little of the file is left to tell."""
+    stated, sop_class = header.text("Modality"), header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
+    if stated in ("PT", "CT"):
+        return stated
+    return _MODALITY_OF_CLASS.get(sop_class, stated) if stated or sop_class else None
 
 
 def _choose(found: list[list[Header]], modality: str) -> list[Header]:
@@ -105,7 +126,9 @@ def _is_picture(header: Header) -> bool:
 
 
 def _describe(files: list[Header]) -> str:
-    uid, description = files[0].text("SeriesInstanceUID")[:64], files[0].text("SeriesDescription")[:64]
+    with parsing(files[0].path):
+        description = str(full_header(files[0].path).get("SeriesDescription") or "")[:64]
+    uid = files[0].text("SeriesInstanceUID")[:64]
     return "".join(filter(str.isprintable, f'{uid} ("{description}", {len(files)} files)'))
 
 

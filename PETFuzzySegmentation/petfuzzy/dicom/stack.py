@@ -41,7 +41,7 @@ class Stack:
 
 def stack_slices(headers: list[Header]) -> Stack:
     """Refuses slices that do not make one volume, or one volume for each frame."""
-    for keyword in ("PatientID", "FrameOfReferenceUID", "Rows", "Columns"):
+    for keyword in ("PatientID", "FrameOfReferenceUID", "Rows", "Columns", "BitsStored", "PixelRepresentation"):
         _require_alike(headers, keyword, [header.text(keyword) == headers[0].text(keyword) for header in headers])
     spacing = _shared_numbers(headers, "PixelSpacing", 2, tolerance=1e-4)
     directions = _shared_numbers(headers, "ImageOrientationPatient", 6, tolerance=1e-3).reshape(2, 3)
@@ -123,13 +123,15 @@ def _frame_key(header: Header) -> tuple[float | str, ...]:
 
 
 def _refuse_missing_slices(headers: list[Header], heights: np.ndarray) -> None:
-    """One or two wide gaps among narrow ones are lost slices. A longer run is a change of spacing."""
+    """One wide gap among narrow ones has lost a slice, and so have two, unless the slices' numbers run on.
+
+    A longer run is a change of spacing.
+    """
     gaps = np.diff(heights).tolist()
     for start in range(len(gaps)):
-        for stop in (start + 1, start + 2):
+        for stop in range(start + 1, min(start + 2, len(gaps)) + 1):
             beside = gaps[max(start - 1, 0) : start] + gaps[stop : stop + 1]
-            at_an_end = len(beside) == 1
-            if not beside or (at_an_end and stop - start > 1):
-                continue
-            if min(gaps[start:stop]) > MISSING_RATIO * max(beside):
-                raise missing_slice(headers[start], headers[start + 1], gaps[start], max(beside))
+            if beside and min(gaps[start:stop]) > MISSING_RATIO * max(beside):
+                first, last = (h.frame or h.number("InstanceNumber") or 0 for h in (headers[start], headers[stop]))
+                if stop - start == 1 or abs(last - first) != 2:
+                    raise missing_slice(headers[start], headers[start + 1], gaps[start], max(beside))

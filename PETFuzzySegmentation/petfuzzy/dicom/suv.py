@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from ..errors import PetFuzzyError
 from ..image import SUV, UNKNOWN_UNIT, SuvRecord
+from ..values import implausible_suv
 from . import body
 from .description import tracer_name
 from .header import Header, named
@@ -17,6 +19,8 @@ from .timing import remaining_fraction
 from .units import scale_of, shown_unit, units_of, units_source
 
 __all__ = ["Conversion", "SuvOverrides", "suv_conversion"]
+
+T = TypeVar("T")
 
 _PHILIPS_ACTIVITY, _PHILIPS_SUV = 0x70531009, 0x70531000
 
@@ -28,7 +32,8 @@ class Conversion:
     record: SuvRecord
 
 
-def suv_conversion(headers: list[Header], overrides: SuvOverrides | None = None) -> Conversion:
+def suv_conversion(headers: list[Header], values: np.ndarray, overrides: SuvOverrides | None = None) -> Conversion:
+    """`values` are those of the slices that `headers` describe, and serve only to check the result."""
     stated = {units_of(header) for header in headers}
     if len(stated) > 1:
         raise PetFuzzyError(f"The slices do not make one volume: {named('Units')} or SUVType differs between them.")
@@ -42,6 +47,7 @@ def suv_conversion(headers: list[Header], overrides: SuvOverrides | None = None)
         inputs.record("Stored unit", f"{units} {suv_type}".strip(), named(units_source(headers[0])))
     try:
         factors, problem = _factors(inputs, units, suv_type) * np.ones(len(headers)), None
+        _require_plausible(values.reshape(len(headers), -1), factors, headers[0])
     except PetFuzzyError as error:
         factors, problem = None, str(error)
         # Show the rest too, so that the user sees all that is known and all that is lacking.
@@ -80,6 +86,14 @@ def _factors(inputs: Inputs, units: str, suv_type: str) -> np.ndarray | float:
     raise PetFuzzyError(f"{named(units_source(headers[0]))} is {units}, which is not a calibrated activity.")
 
 
+def _require_plausible(slices: np.ndarray, factors: np.ndarray, header: Header) -> None:
+    # One slice at the edge of a scan, or a frame before the tracer arrives, may be all but empty.
+    may_be_empty = len(slices) == 1 or "DYNAMIC" in header.words("SeriesType")
+    highest = np.inf if may_be_empty else (slices.max(1) * factors).max()
+    if problem := implausible_suv((slices.mean(1) * factors).mean(), highest):
+        raise PetFuzzyError(problem)
+
+
 def _from_activity(inputs: Inputs) -> np.ndarray:
     grams, becquerels = 1000 * inputs.value("weight_kg"), 1e6 * inputs.value("dose_mbq")
     return grams / (becquerels * remaining_fraction(inputs))
@@ -99,19 +113,18 @@ def _from_other_suv(inputs: Inputs, suv_type: str) -> float:
     """Divides by the body size that the scanner used, so the user's values count only where the header has none."""
     original = Inputs(inputs.headers, SuvOverrides())
 
-    def as_scanned(look_up: Callable[[Inputs], float | str]) -> Inputs:
-        look_up(inputs)
+    def as_scanned(look_up: Callable[[Inputs], T]) -> T:
+        value = look_up(inputs)
         with suppress(PetFuzzyError):
-            look_up(original)
-            return original
-        return inputs
+            return look_up(original)
+        return value
 
-    weight, height = (as_scanned(lambda i, k=key: i.value(k)).value(key) for key in ("weight_kg", "height_cm"))  # type: ignore[misc]
+    weight, height = as_scanned(lambda i: i.value("weight_kg")), as_scanned(lambda i: i.value("height_cm"))
     if suv_type == "BSA":
         size = 10 * body.surface_m2(weight, height)
         inputs.record("Stored SUV's body surface", f"{size / 10:.3f} m²", "Du Bois")
     else:
-        size = body.mass_kg(suv_type, weight, height, as_scanned(Inputs.sex).sex())
+        size = body.mass_kg(suv_type, weight, height, as_scanned(Inputs.sex))
         inputs.record("Stored SUV's mass", f"{size:.2f} kg", body.MASSES[suv_type][0])
     if size <= 0:
         raise PetFuzzyError(f"The formula of {named('SUVType')} {suv_type} gives no mass for this weight and height.")

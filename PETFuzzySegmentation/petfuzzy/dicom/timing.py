@@ -1,6 +1,7 @@
 """How long the dose had decayed at the moment that each slice's values refer to, by the rules of the IBSI."""
 
 import math
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 
 import numpy as np
@@ -96,20 +97,36 @@ def _series_start(inputs: Inputs, decay: float) -> tuple[list[datetime], str]:
     starts = _acquisition_times(headers)
     series_time = read_time(inputs.stating("SeriesTime"), "SeriesTime")
     series = nearest(series_time, min(starts)) if series_time is not None else None
-    if series and abs((series - min(starts)).total_seconds()) < 1:
-        return [series] * len(headers), f"{named('AcquisitionTime')}, which equals the series time"
 
+    def agree(moments: list[datetime]) -> bool:
+        return (max(moments) - min(moments)).total_seconds() * decay < 0.02
+
+    if series and abs((series - min(starts)).total_seconds()) < 1:
+        # A program that crops a scan may reset the series time to the first bed that it keeps. The beds then
+        # all point to one earlier start.
+        with suppress(PetFuzzyError):
+            moments, source = _counted_back(inputs, starts, decay)
+            if not agree(starts) and agree(moments) and not agree([series, moments[0]]):
+                inputs.note("The series time was not followed, as every bed's times point to another start.")
+                return moments, source
+        return [series] * len(headers), f"{named('AcquisitionTime')}, which equals the series time"
+    moments, source = _counted_back(inputs, starts, decay)
+    if not agree(moments):
+        inputs.note("The slices' times point to different starts of the scan. Each slice was given its own.")
+    return moments, source
+
+
+def _counted_back(inputs: Inputs, starts: list[datetime], decay: float) -> tuple[list[datetime], str]:
+    """FrameReferenceTime runs from the start of the scan to GE's frame start, or to others' mean activity time."""
     is_ge = inputs.text("Manufacturer").split()[:1] in (["GE"], ["GEMS"])
     moments = []
-    for start, header in zip(starts, headers, strict=True):
+    for start, header in zip(starts, inputs.headers, strict=True):
         offset = header.number("FrameReferenceTime")
-        if offset is None or not 0 <= offset < 1000 * DAY.total_seconds():
+        if offset is None or abs(offset) > 1000 * DAY.total_seconds():
             raise PetFuzzyError(
                 f"The series and acquisition times differ, and {named('FrameReferenceTime')} is missing or damaged."
             )
         moments.append(start - timedelta(milliseconds=offset) + (timedelta() if is_ge else _mean_time(header, decay)))
-    if (max(moments) - min(moments)).total_seconds() * decay > 0.02:
-        inputs.note("The slices' times imply different starts of the scan. Each slice was given its own.")
     return moments, f"acquisition time {'' if is_ge else '+ mean activity time '}− {named('FrameReferenceTime')}"
 
 

@@ -52,7 +52,7 @@ def _mapping(header: Header) -> tuple[str, Header] | None:
     if header.text("Units"):
         return None
     linear = {
-        code.text("CodeValue"): item
+        code.text("CodeValue") or code.text("LongCodeValue"): item
         for item in header.items("RealWorldValueMappingSequence")
         for code in item.items("MeasurementUnitsCodeSequence")
         if item.text("RealWorldValueSlope")

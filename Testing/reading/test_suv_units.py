@@ -1,0 +1,206 @@
+"""Each way of storing PET gives the same SUV, or the reason why there is none."""
+
+import numpy as np
+import pytest
+
+from petfuzzy.dicom.pet import read_stored_pet
+from petfuzzy.dicom.suv import SuvOverrides
+from petfuzzy.lesion import Lesion
+from petfuzzy.measurements import measure
+from petfuzzy.reading import read_pet
+from reading.made_up import GRID, SUV, WEIGHT, assert_suv, bqml, refusal, write_enhanced, write_pet
+
+# Worked out by hand for 74 kg and 176 cm: kg for men, and for women.
+MASSES = {"LBM": (60.186, 53.016), "LBMJAMES128": (58.772, 53.016), "LBMJANMA": (57.937, 46.956), "IBW": (73.44, 67.34)}
+SURFACE_M2 = 1.8999
+PHILIPS = [(0x70530010, "LO", "Philips PET Private Group")]
+
+
+def test_activity_becomes_suv_and_each_input_names_its_source(tmp_path):
+    write_pet(tmp_path)
+    inputs = {each.name: each for each in assert_suv(tmp_path).suv.inputs}
+    assert (inputs["Weight"].value, inputs["Weight"].source) == ("74 kg", "PatientWeight (0010,1030)")
+    assert (inputs["Tracer"].value, inputs["Time since injection"].value) == ("FDG", "60.0 min")
+    assert inputs["Lean body mass"].source == "Janmahasatian"
+
+
+@pytest.mark.parametrize("suv_type", ["BW", None])
+def test_stored_suv_is_not_converted_again_and_needs_no_dose(tmp_path, suv_type):
+    write_pet(tmp_path, SUV, Units="GML", SUVType=suv_type, RadionuclideTotalDose=None, PatientWeight=None)
+    assert_suv(tmp_path)
+
+
+@pytest.mark.parametrize("formula", MASSES)
+@pytest.mark.parametrize("sex", "MFO")
+def test_suv_by_another_mass_becomes_suv_by_weight(tmp_path, formula, sex):
+    male, female = MASSES[formula]
+    mass = {"M": male, "F": female, "O": (male + female) / 2}[sex]
+    write_pet(tmp_path, SUV * mass / WEIGHT, Units="GML", SUVType=formula, PatientSex=sex)
+    assert_suv(tmp_path)
+
+
+def test_suv_by_surface_becomes_suv_by_weight(tmp_path):
+    write_pet(tmp_path, SUV * 1e4 * SURFACE_M2 / (1000 * WEIGHT), Units="CM2ML", SUVType="BSA")
+    assert_suv(tmp_path)
+
+
+def test_lean_mass_and_surface_factors_give_sul_peak(tmp_path):
+    write_pet(tmp_path, PatientSex="F")
+    pet = read_pet(tmp_path)
+    assert pet.suv.factors == pytest.approx({"SUVlbm": 46.956 / 74, "SUVbsa": SURFACE_M2 / 7.4}, rel=1e-3)
+    measured = measure(pet, Lesion.from_mask(SUV > 4, GRID))
+    assert measured.sul_peak == pytest.approx(measured.peak * 46.956 / 74, rel=1e-3)
+
+
+@pytest.mark.parametrize(("keyword", "left"), [("PatientSize", set()), ("PatientSex", {"SUVbsa"})])
+def test_without_height_or_sex_there_is_no_lean_mass(tmp_path, keyword, left):
+    write_pet(tmp_path, **{keyword: None})
+    suv = assert_suv(tmp_path).suv
+    assert set(suv.factors) == left and keyword in suv.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "private"),
+    [
+        (SUV * bqml() * 2, [*PHILIPS, (0x70531009, "DS", "0.5"), (0x70531000, "DS", "0.123")]),
+        (SUV * 400, [*PHILIPS, (0x70531009, "DS", "0"), (0x70531000, "DS", "0.0025")]),
+        (SUV * 400, [(0x70531000, "UN", b"0.0025")]),
+    ],
+)
+def test_philips_counts_use_the_private_factors(tmp_path, values, private):
+    write_pet(tmp_path, values, Units="CNTS", private=private)
+    assert_suv(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "read_as"),
+    [({"RadionuclideTotalDose": 280}, "MBq"), ({"PatientWeight": 74000}, "grams"), ({"PatientSize": 176}, "centim")],
+)
+def test_values_in_another_unit_are_repaired_and_noted(tmp_path, changes, read_as):
+    write_pet(tmp_path, **changes)
+    suv = assert_suv(tmp_path).suv
+    assert read_as in suv.notes[0] and suv.factors["SUVlbm"] == pytest.approx(57.937 / 74, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "fault", "unit"),
+    [
+        *[
+            ({keyword: value}, keyword, "Bq/ml")
+            for keyword in ("PatientWeight", "RadionuclideTotalDose", "RadionuclideHalfLife")
+            for value in (None, "", 0, -5, 1e30)
+        ],
+        ({"PatientWeight": lambda index: 74 + index // 5}, "PatientWeight (0010,1030) differs", "Bq/ml"),
+        ({"RadionuclideTotalDose": lambda index: 28e7 + 1e7 * index}, "(0018,1074) differs", "Bq/ml"),
+        ({"RadiopharmaceuticalStartTime": None, "RadiopharmaceuticalStartDateTime": None}, "StartTime", "Bq/ml"),
+        ({"CorrectedImage": ["DECY", "SCAT"]}, "CorrectedImage", "Bq/ml"),
+        ({"CorrectedImage": None}, "CorrectedImage", "Bq/ml"),
+        ({"CorrectedImage": ["DECY"], "Units": "GML"}, "CorrectedImage", "g/ml"),
+        ({"DecayCorrection": None}, "DecayCorrection", "Bq/ml"),
+        ({"Units": "PROPCNTS"}, "Units", "PROPCNTS"),
+        ({"Units": "PROPCPS"}, "Units", "PROPCPS"),
+        ({"Units": "CPS"}, "Units", "counts/s"),
+        ({"Units": "CNTS"}, "7053", "counts"),
+        ({"Units": "CNTS", "private": [(0x70530010, "LO", "Other"), (0x70531000, "DS", "2")]}, "7053", "counts"),
+        ({"Units": None}, "Units", "unknown"),
+        ({"Units": "GML", "SUVType": "LBM", "PatientSex": ""}, "PatientSex", "g/ml"),
+        ({"Units": "GML", "SUVType": "BSA"}, "SUVType", "g/ml"),
+        ({"Units": "CM2ML", "PatientSize": None}, "PatientSize", "cm2/ml"),
+    ],
+)
+def test_an_suv_is_never_guessed(tmp_path, changes, fault, unit):
+    write_pet(tmp_path, **changes)
+    pet = read_pet(tmp_path)
+    assert pet.unit == unit and fault in pet.suv.problem and not pet.suv.factors
+    np.testing.assert_allclose(pet.array, SUV * bqml(), rtol=1e-3)
+
+
+def test_the_user_can_supply_every_missing_value_and_each_is_recorded(tmp_path):
+    missing = "PatientWeight PatientSize PatientSex RadionuclideTotalDose RadionuclideHalfLife"
+    missing += " RadiopharmaceuticalStartTime RadiopharmaceuticalStartDateTime"
+    write_pet(tmp_path, **dict.fromkeys(missing.split()))
+    suv = assert_suv(tmp_path, overrides=SuvOverrides(74, 176, "M", 280, "9:00", 6586.2)).suv
+    assert len(suv.notes) == [each.source for each in suv.inputs].count("given by the user") == 6
+
+
+@pytest.mark.parametrize(
+    ("values", "changes"),
+    [
+        (SUV * bqml(), {}),
+        (SUV, {"Units": "GML"}),
+        (SUV * 60.186 / 74, {"Units": "GML", "SUVType": "LBM"}),
+        (SUV * 400, {"Units": "CNTS", "private": [(0x70531000, "DS", "0.0025")]}),
+    ],
+)
+def test_corrections_have_the_same_effect_however_the_values_are_stored(tmp_path, values, changes):
+    write_pet(tmp_path, values, **changes)
+    overrides = SuvOverrides(weight_kg=111, height_cm=150, dose_mbq=140, injection_time="08:30")
+    assert_suv(tmp_path, SUV * 1.5 * 2 * 2 ** (1800 / 6586.2), overrides=overrides)
+
+
+@pytest.mark.parametrize(
+    "given", [{"weight_kg": 0}, {"weight_kg": np.nan}, {"height_cm": 1.76}, {"dose_mbq": 2.8e8}, {"sex": "male"}]
+)
+def test_impossible_overrides_are_refused(given):
+    assert "must be" in refusal(SuvOverrides, **given)
+
+
+def test_the_suv_can_be_redone_without_the_files_and_never_converts_twice(tmp_path):
+    paths = write_pet(tmp_path)
+    stored = read_stored_pet(paths)
+    for path in paths:
+        path.unlink()
+    for weight in (74, 37, 74):
+        np.testing.assert_allclose(stored.image(SuvOverrides(weight)).array, SUV * weight / 74, rtol=1e-3)
+
+
+def test_values_that_were_already_suv_but_say_bqml_are_not_called_suv(tmp_path):
+    write_pet(tmp_path, SUV)
+    pet = read_pet(tmp_path)
+    assert not pet.is_suv and "not plausible" in pet.suv.problem
+    np.testing.assert_allclose(pet.array, SUV, rtol=1e-3)
+
+
+def test_a_declared_unit_fills_a_gap_but_never_contradicts_dicom(tmp_path):
+    write_pet(tmp_path / "bare", SUV, Units=None)
+    write_pet(tmp_path / "complete")
+    write_pet(tmp_path / "weightless", PatientWeight=None)
+    assert_suv(tmp_path / "bare", unit="suv")
+    assert_suv(tmp_path / "complete", unit="SUVbw")
+    assert_suv(tmp_path / "complete", unit="Bq/ml")
+    assert "PatientWeight" in refusal(read_pet, tmp_path / "weightless", "SUVbw")
+    assert "declared as counts" in refusal(read_pet, tmp_path / "complete", "counts")
+    assert "must be one of" in refusal(read_pet, tmp_path / "bare", "bananas")
+
+
+@pytest.mark.parametrize(
+    ("values", "changes"),
+    [
+        (SUV * bqml(1800), {}),
+        (SUV * bqml(4201), {"DecayCorrected": "NO", "DecayCorrectionDateTime": None}),
+        (SUV, {"code": "g/ml{SUVbw}"}),
+        (SUV * 57.937 / 74, {"code": "g/ml{SUVlbm(Janma)}"}),
+    ],
+)
+def test_enhanced_pet_has_its_scale_and_unit_in_each_frame(tmp_path, values, changes):
+    pet = assert_suv(write_enhanced(tmp_path, values, **changes))
+    assert [each.frame for each in pet.series.slices] == [6, 5, 4, 3, 2, 1] and not pet.suv.notes
+    np.testing.assert_allclose(pet.grid.corners(), GRID.corners(), atol=1e-6)
+
+
+@pytest.mark.parametrize("changes", [{"AttenuationCorrected": "NO"}, {"DecayCorrectionDateTime": None}])
+def test_enhanced_pet_names_its_own_attributes(tmp_path, changes):
+    assert next(iter(changes)) in read_pet(write_enhanced(tmp_path, SUV * bqml(), **changes)).suv.problem
+
+
+@pytest.mark.parametrize(
+    ("name", "tracer"),
+    [
+        *[(name, "FDG") for name in ("18F-FDG", "fdg", "Fludeoxyglucose F 18", "2-[18F]fluoro-2-deoxy-D-glucose")],
+        ("Ga68-PSMA", "Ga68-PSMA"),
+        ("", None),
+    ],
+)
+def test_fdg_is_known_by_any_spelling(tmp_path, name, tracer):
+    write_pet(tmp_path, Radiopharmaceutical=name)
+    assert read_pet(tmp_path).tracer == tracer
