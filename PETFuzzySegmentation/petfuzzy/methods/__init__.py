@@ -1,22 +1,56 @@
 """The registry that feeds the API, the command line, the panel and the manual."""
 
 from ..errors import PetFuzzyError
-from . import fuzzy, refined, thresholds
+from . import (
+    chan_vese,
+    consensus,
+    fhmc,
+    flab,
+    fuzzy,
+    gmm,
+    gradient_watershed,
+    gvf_snake,
+    kmeans,
+    level_set,
+    petct_level_set,
+    refined,
+    region_growing,
+    sobel,
+    supervised,
+    thresholds,
+    wavelet_mrf,
+)
 from .base import Method
 
 DEFAULT_METHOD = refined.METHOD.name
-
-METHODS: dict[str, Method] = {
-    method.name: method
-    for method in (
-        refined.METHOD,
-        *fuzzy.METHODS,
-        *thresholds.METHODS,
-    )
-}
 
 
 def method_named(name: str) -> Method:
     if name not in METHODS:
         raise PetFuzzyError(f"There is no method '{name}'. Choose from: {', '.join(METHODS)}.")
     return METHODS[name]
+
+
+# In the order shown to users, with each family's methods together.
+METHODS: dict[str, Method] = {
+    method.name: method
+    for method in (
+        refined.METHOD,
+        *fuzzy.METHODS,
+        *thresholds.METHODS,
+        region_growing.METHOD,
+        sobel.METHOD,
+        gradient_watershed.METHOD,
+        level_set.METHOD,
+        chan_vese.METHOD,
+        gvf_snake.METHOD,
+        petct_level_set.METHOD,
+        *kmeans.METHODS,
+        *supervised.METHODS,
+        gmm.METHOD,
+        wavelet_mrf.METHOD,
+        fhmc.METHOD,
+        flab.METHOD,
+        consensus.method_over(method_named),
+    )
+}

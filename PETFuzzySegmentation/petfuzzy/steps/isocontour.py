@@ -45,7 +45,7 @@ class Isocontours:
             mask = labels == (labels[region.hottest] or -1)
             if np.count_nonzero(mask) * region.grid.voxel_ml > limits.THRESHOLD_ML:
                 raise Unbounded(
-                    f"The threshold, {thresholds.min():.4g}, takes in more than {limits.THRESHOLD_ML:,} ml around the lesion."
+                    f"The threshold, {thresholds.min():.4g}, takes in more than {limits.THRESHOLD_ML:,} ml."
                     " Draw a box, or choose another method."
                 )
             if not _reaches_unseen_voxels(mask, region):

@@ -1,0 +1,120 @@
+"""Majority vote or STAPLE over other methods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from .. import progress
+from ..errors import PetFuzzyError
+from ..geometry import bounding_window
+from ..lesion import EDGE, Lesion
+from ..provenance import Doubt
+from ..steps.convergence import unsettled
+from ..steps.fit import Fit
+from ..steps.isocontour import Unbounded
+from ..steps.region import Region
+from .base import Method, parameter
+from .choice import parse_choices
+
+NAME = "consensus"
+# The four thresholds of the lymphoma literature: SUV 2.5, SUV 4, 41% of the maximum and "A50P".
+MV_VOTERS = (
+    "fixed-suv:suv=2.5,fixed-suv:suv=4,percent-max:percent=41,percent-max:percent=50:of=peak:above_background=true"
+)
+PRESET_VOTES = {"MV2": 2, "MV3": 3}
+STAPLE_ITERATIONS = 200
+
+
+@dataclass(frozen=True)
+class Parameters:
+    voters: str = parameter("fcm-sw-refined,sbr,flab", "Methods between commas, each as METHOD or METHOD:NAME=VALUE")
+    rule: str = parameter("majority", "Equal votes, or weights from STAPLE", choices=("majority", "staple"))
+    votes: int = parameter(0, "The votes that a voxel needs; 0 is more than half", 0, 100)
+    preset: str = parameter(
+        "none",
+        "Replaces the above: two or three votes of SUV 2.5, SUV 4, 41% of the maximum and 50% of the peak's contrast",
+        choices=("none", *PRESET_VOTES),
+    )
+
+
+def method_over(method_named: Callable[[str], Method]) -> Method:
+    """The method, given the registry's look-up: the registry imports this module, so this one cannot import it."""
+    summary = "The voxels that most of several methods agree on."
+    return Method(NAME, "Consensus", summary, lambda region, p: _run(region, p, method_named), Parameters)
+
+
+def _run(region: Region, p: Parameters, method_named: Callable[[str], Method]) -> Fit:
+    if p.preset in PRESET_VOTES:
+        p = Parameters(MV_VOTERS, votes=PRESET_VOTES[p.preset])
+    choices = parse_choices(p.voters)
+    if len(choices) < max(2, p.votes):
+        raise PetFuzzyError(f"This consensus needs at least {max(2, p.votes)} different voters.")
+    if any(name == NAME for name, _ in choices.values()):
+        raise PetFuzzyError("A consensus cannot be one of its own voters.")
+    voters = {choice: _enrolled(region, method_named(name), given) for choice, (name, given) in choices.items()}
+
+    fits: list[Fit] = []
+    lesions: dict[str, Lesion] = {}
+    doubts: list[Doubt] = []
+    for choice, (method, parameters) in progress.track(list(voters.items()), "Running the voters"):
+        try:
+            fit = method.run(region, parameters)
+            lesions[choice] = fit.lesion()
+        except Unbounded as error:
+            raise PetFuzzyError(f"The voter {choice} failed. {error}") from error
+        except PetFuzzyError as error:  # such as SUV 4 in a fainter lesion, which is a vote for nothing
+            doubts.append(Doubt("empty-vote", f"The voter {choice} voted for no voxel. {error}"))
+        else:
+            fits.append(fit)
+            doubts += [Doubt(doubt.code, f"Voter {choice}: {doubt.message}") for doubt in fit.doubts]
+    if region.pet.tracer not in (None, "FDG") and any(method.fitted_for_fdg for method, _ in voters.values()):
+        doubts.append(Doubt("tracer", f"Some voters' constants were fitted for FDG, not for {region.pet.tracer}."))
+
+    needed = 2 if p.rule == "staple" else p.votes or len(choices) // 2 + 1
+    if len(lesions) < needed:
+        raise PetFuzzyError(f"Only {len(lesions)} of the voters ({', '.join(choices)}) found the lesion.")
+    # Thresholds vote with whole voxels, so their consensus is whole voxels too.
+    exact = all(fit.exact for fit in fits)
+    if exact:
+        region = max((fit.region for fit in fits), key=lambda region: region.grid.size)
+    parts = (1, 1, 1) if exact else tuple(region.grid.lattice_factors.tolist())
+    masks = [lesion.mask_on(region.grid.refine(parts)) for lesion in lesions.values()]
+    findings = {"voters": list(choices), "voter_volumes_ml": {c: lesion.volume_ml for c, lesion in lesions.items()}}
+    fit = Fit(region, masks[0], findings, tuple(doubts), exact, parts)
+    return _staple(fit, masks) if p.rule == "staple" else _majority(fit, masks, needed, len(choices))
+
+
+def _enrolled(region: Region, method: Method, given: dict[str, str]) -> tuple[Method, Any]:
+    """A voter that can run on this scan, with its parameters. One that cannot would change the vote unseen."""
+    if reason := method.why_unavailable(region.pet, region.guidance):
+        raise PetFuzzyError(reason)
+    for module, package in method.packages:
+        if find_spec(module) is None:
+            raise PetFuzzyError(f"The voter {method.name} needs the Python package {package}. Install it first.")
+    profile = region.guidance.profile
+    return method, method.make_parameters(**{**(profile.parameters.get(method.name, {}) if profile else {}), **given})
+
+
+def _majority(fit: Fit, masks: list[np.ndarray], needed: int, voters: int) -> Fit:
+    """The share of the votes, bent so that the edge lies between one vote too few and enough."""
+    by_votes = np.interp(np.arange(voters + 1), [0, needed - 0.5, voters], [0, EDGE, 1]).astype(np.float32)
+    membership = by_votes[np.sum(masks, 0, np.uint8)]
+    return replace(fit, membership=membership, findings={**fit.findings, "votes_needed": needed})
+
+
+def _staple(fit: Fit, masks: list[np.ndarray]) -> Fit:
+    """Warfield et al. (2004). It is run in the box around the votes, as more background would flatter every voter."""
+    import SimpleITK as sitk
+
+    window = bounding_window(np.any(masks, 0), 1)
+    staple = sitk.STAPLEImageFilter()
+    staple.SetMaximumIterations(STAPLE_ITERATIONS)
+    estimate = staple.Execute([sitk.GetImageFromArray(mask[window].astype(np.uint8)) for mask in masks])
+    membership = np.zeros(masks[0].shape, np.float32)
+    membership[window] = sitk.GetArrayFromImage(estimate)
+    findings = {**fit.findings, "sensitivity": staple.GetSensitivity(), "specificity": staple.GetSpecificity()}
+    doubts = unsettled(STAPLE_ITERATIONS) if staple.GetElapsedIterations() >= STAPLE_ITERATIONS else ()
+    return replace(fit, membership=membership, findings=findings, doubts=fit.doubts + doubts)

@@ -1,0 +1,60 @@
+"""A geodesic active contour (the survey's Eq. 11), solved by SimpleITK."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..lesion import EDGE
+from ..steps.canvas import Canvas
+from ..steps.convergence import settle
+from ..steps.edges import deblurred, edge_map
+from ..steps.fit import Fit
+from ..steps.region import Region
+from .base import Method, parameter
+
+FAMILY = "Deformable models"
+STEPS_PER_ROUND = 20
+SETTLED_MM = 0.03  # the mean move of one round, at which the surface has stopped
+
+
+@dataclass(frozen=True)
+class Parameters:
+    curvature: float = parameter(0.2, "How much the surface resists bending", 0, 10)
+    balloon: float = parameter(0.15, "The outward push; negative pulls inward", -5, 5)
+    deblurring: int = parameter(10, "Landweber iterations; more sharpen both edges and noise", 0, 200)
+    rounds: int = parameter(30, f"The most rounds of {STEPS_PER_ROUND} steps to take", 1, 500)
+
+
+def run(region: Region, p: Parameters) -> Fit:
+    import SimpleITK as sitk
+
+    from ..volumes import to_sitk
+
+    canvas = Canvas.of(region).fine()
+    grid = canvas.grid
+    speed = 1 / (1 + edge_map(canvas, deblurred(canvas, p.deblurring)) ** 2)
+    start = ndimage.gaussian_filter(canvas.extent.astype(np.float32), 0.5)
+
+    solver = sitk.GeodesicActiveContourLevelSetImageFilter()
+    solver.SetCurvatureScaling(p.curvature)
+    solver.SetPropagationScaling(p.balloon)
+    solver.SetAdvectionScaling(canvas.sigma_mm)
+    solver.SetMaximumRMSError(0)  # its own test never passes, as the surface's voxels go on trembling
+    solver.SetNumberOfIterations(STEPS_PER_ROUND)
+    surface, speed_image = to_sitk(EDGE - start, grid), to_sitk(speed, grid)
+
+    def membership() -> np.ndarray:
+        return np.clip(EDGE - sitk.GetArrayFromImage(surface) / grid.spacing.min() / 2, 0, 1)
+
+    def advance(_: float) -> float:
+        """Returns the radius of a sphere of the surface's volume."""
+        nonlocal surface
+        surface = solver.Execute(surface, speed_image)
+        return float(np.cbrt(membership()[canvas.zone].sum() * grid.voxel_ml * 750 / np.pi))
+
+    radius = settle(advance, 0.0, SETTLED_MM, p.rounds)
+    return canvas.fit(membership(), radius.doubts, iterations=radius.iterations * STEPS_PER_ROUND)
+
+
+METHOD = Method("level-set", FAMILY, "A geodesic surface that settles on the steepest gradient.", run, Parameters)
