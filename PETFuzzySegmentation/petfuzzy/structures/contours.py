@@ -13,7 +13,7 @@ from .. import limits
 from ..errors import PetFuzzyError
 from ..lesion import PALETTE, details_from_record
 from ..space import Space
-from .objects import opened
+from .objects import opened, whole
 
 CONTOUR_DATA = 0x30060050
 RECORD_GROUP, RECORD_CREATOR, RECORD_ELEMENT = 0x3007, "PETFuzzySegmentation", 0x01  # holds `Lesion.record()`
@@ -64,7 +64,7 @@ def rois_of(dataset: Dataset) -> list[Roi]:
             **_recorded(roi),
         }
         space = Space.of(roi.get("ReferencedFrameOfReferenceUID"), str(dataset.get("PatientID") or ""))
-        contours = (_contour(item, name) for item in items.get(number, []))
+        contours = (_contour(whole(item), name) for item in items.get(number, []))
         rois.append(Roi(number, name, space, details, tuple(contour for contour in contours if contour)))
     return rois
 
@@ -75,7 +75,7 @@ def contour_bytes(item: Dataset) -> bytes:
 
 
 def _by_number(items: Iterable[Dataset], keyword: str) -> dict[int, Dataset]:
-    pairs = [(int(item[keyword].value), item) for item in items]
+    pairs = [(int(item[keyword].value), whole(item)) for item in items]
     if len(dict(pairs)) < len(pairs):
         raise PetFuzzyError("The structure set is damaged: two ROIs have the same number.")
     return dict(pairs)
@@ -93,7 +93,7 @@ def _recorded(roi: Dataset) -> dict[str, Any]:
 def _contour(item: Dataset, name: str) -> Contour | None:
     text = contour_bytes(item).strip(b" \0")
     stated = item.get("NumberOfContourPoints")
-    if item.ContourGeometricType in _OPEN or not (text or stated):
+    if item.ContourGeometricType in _OPEN or (stated == 0 and not text):
         return None
     if item.ContourGeometricType not in _CLOSED:
         raise PetFuzzyError(f"The structure set is damaged: a contour of {name!r} is of no known type.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pydicom import DataElement, Dataset, FileDataset
-from pydicom.dataset import FileMetaDataset
+from pydicom.dataset import FileMetaDataset, validate_file_meta
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
 from ..dicom.header import parsing
@@ -19,6 +19,7 @@ from ..series import Series, Slice
 from ..space import Space
 from ..version import __version__
 from .contours import CONTOUR_DATA, RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP
+from .objects import write_object
 from .placement import Placed
 from .tracing import Outline
 
@@ -105,17 +106,12 @@ def stamp(dataset: Dataset, series: Series, label: str) -> None:
     )
 
 
-def add_roi(dataset: Dataset, placed: Placed, outline: Outline, series: Series) -> int:
-    """Append an ROI, and return its number."""
+def add_roi(dataset: Dataset, number: int, placed: Placed, outline: Outline, series: Series) -> None:
     lesion = placed.lesion
     if not re.fullmatch(r"[A-Z0-9_ ]{0,16}", lesion.roi_type):
         raise PetFuzzyError(f"The type of {lesion.name} must be a DICOM ROI type, such as GTV, CTV, PTV or ORGAN.")
     if len(lesion.color) != 3 or not all(0 <= part <= 255 for part in lesion.color):
         raise PetFuzzyError(f"The colour of {lesion.name} must be three numbers from 0 to 255.")
-    observations = dataset.RTROIObservationsSequence
-    used = [one.ROINumber for one in dataset.StructureSetROISequence]
-    used += [one.get(keyword) or 0 for one in observations for keyword in ("ObservationNumber", "ReferencedROINumber")]
-    number = max(used, default=0) + 1
     roi = item(
         ROINumber=number,
         ReferencedFrameOfReferenceUID=series.space.frame_of_reference,
@@ -133,7 +129,7 @@ def add_roi(dataset: Dataset, placed: Placed, outline: Outline, series: Series) 
     dataset.ROIContourSequence.append(
         item(ReferencedROINumber=number, ROIDisplayColor=[int(part) for part in lesion.color], ContourSequence=contours)
     )
-    observations.append(
+    dataset.RTROIObservationsSequence.append(
         item(
             ObservationNumber=number,
             ReferencedROINumber=number,
@@ -141,7 +137,6 @@ def add_roi(dataset: Dataset, placed: Placed, outline: Outline, series: Series) 
             ROIInterpreter=None,
         )
     )
-    return number
 
 
 def algorithm_type(lesion: Lesion) -> str:
@@ -175,8 +170,9 @@ def save(dataset: Dataset, path: Path) -> None:
     meta = FileMetaDataset()
     meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = dataset.SOPClassUID, dataset.SOPInstanceUID
     meta.TransferSyntaxUID = ImplicitVRLittleEndian
-    file = FileDataset(str(path), dataset, bytes(128), meta, is_implicit_VR=True, is_little_endian=True)
-    file.save_as(path, write_like_original=False)  # the one spelling that pydicom 2 and 3 share
+    meta.FileMetaInformationGroupLength = 0  # filled in on writing
+    validate_file_meta(meta)
+    write_object(FileDataset(path.name, dataset, bytes(128), meta, is_implicit_VR=True, is_little_endian=True), path)
 
 
 def _summary(lesion: Lesion) -> str:

@@ -19,8 +19,8 @@ _NOT_INHERITED = (
 )
 
 
-def copy_of(path: Path, series: Series) -> tuple[Dataset, list[Roi]]:
-    """The structure set in `path` and its ROIs, if it was drawn on `series`."""
+def copy_of(path: Path, series: Series) -> tuple[Dataset, list[Roi], int]:
+    """The structure set in `path`, its ROIs and the highest number that it uses, if it was drawn on `series`."""
     fresh = empty_set(series)
     with opened(path, RTStructureSetStorage, "structure set") as original:
         rois = rois_of(original)
@@ -40,8 +40,9 @@ def copy_of(path: Path, series: Series) -> tuple[Dataset, list[Roi]]:
         }
         if drawn_on and series.uid not in drawn_on:
             raise PetFuzzyError(f"The structure set to add to was drawn on another series than this {series.modality}.")
-        if "RTROIObservationsSequence" not in original:
-            raise EOFError  # the required sequence that follows the contours
+        numbers = [roi.number for roi in rois]
+        for observation in original.RTROIObservationsSequence:
+            numbers += [int(observation.get(keyword) or 0) for keyword in ("ObservationNumber", "ReferencedROINumber")]
 
         for roi in original.ROIContourSequence:
             for contour in roi.get("ContourSequence") or []:
@@ -50,11 +51,11 @@ def copy_of(path: Path, series: Series) -> tuple[Dataset, list[Roi]]:
         original.decode()  # parses all the rest, so that damage shows here
         dataset = Dataset()
         dataset.update({element.tag: element for element in original if element.keyword not in _NOT_INHERITED})
-        dataset.update({keyword: fresh[keyword] for keyword in REQUIRED if keyword not in dataset})
+        dataset.update({fresh[keyword].tag: fresh[keyword] for keyword in REQUIRED if keyword not in dataset})
         if not drawn_on:
             others = [frame for frame in frames if frame.FrameOfReferenceUID != series.space.frame_of_reference]
             dataset.ReferencedFrameOfReferenceSequence = [*others, *fresh.ReferencedFrameOfReferenceSequence]
         dataset.PredecessorStructureSetSequence = [
             item(ReferencedSOPClassUID=original.SOPClassUID, ReferencedSOPInstanceUID=original.SOPInstanceUID)
         ]
-    return dataset, rois
+    return dataset, rois, max(numbers, default=0)

@@ -1,8 +1,9 @@
-"""Opening the DICOM objects that are not images: structure sets and registrations."""
+"""Reading and writing the DICOM objects that are not images: structure sets, segmentations, registrations."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 import pydicom
@@ -13,6 +14,7 @@ from .. import limits
 from ..dicom.header import parsing
 from ..errors import PetFuzzyError
 
+_ITEM = 0xFFFE0000  # tags from here on delimit items, and are never attributes
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
@@ -33,7 +35,22 @@ def opened(path: Path, sop_class_uid: str, what: str) -> Iterator[Dataset]:
         dataset = pydicom.dcmread(path, force=True, stop_before_pixels=True)
         if dataset.get("SOPClassUID") != sop_class_uid:
             raise PetFuzzyError(f"{path.name} is not a DICOM {what}, or is damaged.")
-        last = dataset.get_item(max(dataset.keys()))
-        if isinstance(last, RawDataElement) and last.length not in (len(last.value or b""), _UNDEFINED_LENGTH):
+        yield whole(dataset)
+
+
+def whole(dataset: Dataset) -> Dataset:
+    """pydicom accepts a value that is cut short, and an item that has swallowed the next, which loses contours."""
+    for element in dataset.values():
+        is_raw = isinstance(element, RawDataElement)
+        if element.tag >= _ITEM or (is_raw and element.length not in (len(element.value or b""), _UNDEFINED_LENGTH)):
             raise EOFError
-        yield dataset
+    return dataset
+
+
+def write_object(dataset: Dataset, path: Path) -> None:
+    buffer = BytesIO()  # writing to a full disk itself, pydicom would put a traceback in the error's message
+    try:
+        dataset.save_as(buffer)
+    except Exception as error:  # it has no one exception for a value that it cannot encode
+        raise PetFuzzyError("An attribute copied from the images or the structure set is damaged.") from error
+    path.write_bytes(buffer.getbuffer())

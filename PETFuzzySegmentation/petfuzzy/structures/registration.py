@@ -1,5 +1,6 @@
 """What carries a contour from one frame of reference to another."""
 
+import re
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -8,9 +9,11 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import SpatialRegistrationStorage
 
+from .. import limits
+from ..dicom.header import parsing
 from ..errors import PetFuzzyError
 from ..space import Space
-from .objects import opened
+from .objects import opened, whole
 from .rigid import matrix_of, register_rigid
 
 __all__ = ["Registration", "read_registration", "register_rigid"]
@@ -69,13 +72,28 @@ def read_registration(path: str | Path, source: Space, target: Space, confirmed:
 def _itk_matrix(path: Path) -> np.ndarray:
     import SimpleITK as sitk  # slow to import, and most exports need no registration
 
-    try:
+    with parsing(path):
+        limits.require_within(path.stat().st_size, limits.STRUCTURE_SET_BYTES, f"bytes in {path.name}")
+        if not _is_whole(path):
+            raise EOFError
         transform = sitk.ReadTransform(str(path))
-    except RuntimeError as error:
-        raise PetFuzzyError("The ITK transform file is missing or damaged.") from error
     if transform.GetDimension() != 3 or not transform.IsLinear():
         raise PetFuzzyError("Only a rigid or affine transform in three dimensions can carry a contour.")
     return matrix_of(transform)
+
+
+def _is_whole(path: Path) -> bool:
+    """ITK reads a text or MATLAB file that is cut short without complaint, as some other transform."""
+    if path.suffix.lower() == ".mat":
+        from scipy.io import loadmat
+
+        return "fixed" in loadmat(path)
+    if path.suffix.lower() in (".tfm", ".txt"):
+        text = path.read_text("latin-1")
+        parts = len(re.findall(r"^Transform: *(?!Composite)\w", text, re.MULTILINE))
+        # Only a last line typed by hand lacks its end, and it then ends with a centre at the origin.
+        return text.count("FixedParameters:") == parts > 0 and text.endswith(("\n", " 0 0 0"))
+    return True
 
 
 def _from_dicom(dataset: Dataset, source: Space, target: Space, confirmed: bool) -> Registration:
@@ -86,7 +104,9 @@ def _from_dicom(dataset: Dataset, source: Space, target: Space, confirmed: bool)
     own = dataset.FrameOfReferenceUID
     to_own = {own: np.eye(4)}
     for number, one in enumerate(dataset.RegistrationSequence):
-        to_own[one.get("FrameOfReferenceUID") or f"unnamed {number}"] = _item_matrix(one)
+        frame, matrix = one.get("FrameOfReferenceUID"), _item_matrix(whole(one))
+        if frame or not np.allclose(matrix, np.eye(4)):  # an unnamed identity stands for the object's own images
+            to_own[frame or f"unnamed {number}"] = matrix
     if len(to_own) < 2:
         raise PetFuzzyError("The registration relates no two frames of reference.")
     start, end = source.frame_of_reference, target.frame_of_reference
@@ -108,7 +128,7 @@ def _item_matrix(registration: Dataset) -> np.ndarray:
     (matrices,) = registration.MatrixRegistrationSequence
     steps = []
     for one in matrices.MatrixSequence:
-        steps.append(np.array(one.FrameOfReferenceTransformationMatrix, float).reshape(4, 4))
+        steps.append(np.array(whole(one).FrameOfReferenceTransformationMatrix, float).reshape(4, 4))
         rotation = steps[-1][:3, :3]
         is_rigid = np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3)
         if one.get("FrameOfReferenceTransformationMatrixType") == "RIGID" and not is_rigid:

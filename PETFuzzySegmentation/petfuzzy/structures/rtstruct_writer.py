@@ -43,16 +43,17 @@ def write_rtstruct(
     if base and path.exists() and Path(base).exists() and path.samefile(base):
         raise PetFuzzyError("The structure set to add to is never replaced. Choose another name for the copy.")
     with tolerating_invalid_values(), atomic_file(path, overwrite) as scratch:
-        dataset, inherited = copy_of(Path(base), series) if base else (empty_set(series), [])
+        dataset, inherited, highest = copy_of(Path(base), series) if base else (empty_set(series), [], 0)
         placed, notes = place(lesions, series, registration, outside_scan, [roi.name for roi in inherited])
         use_unicode_if_needed(dataset, [label, *(one.lesion.name for one in placed)])
         stamp(dataset, series, label)
         planes, added, points = Planes.of(series), {}, 0
-        for one in placed:
+        for number, one in enumerate(placed, highest + 1):
             outline = trace(one.lesion, planes, keyholes=holes == "keyhole")
             require_caught(one.lesion, series, outline)
             points += sum(len(polygon) for polygons in outline.values() for polygon in polygons)
             limits.require_within(points, limits.CONTOUR_POINTS, "contour points to write")
-            added[add_roi(dataset, one, outline, series)] = (one.lesion, outline)
+            add_roi(dataset, number, one, outline, series)
+            added[number] = (one.lesion, outline)
         save(dataset, scratch)
         return ExportCheck.of(read_back(scratch, series, added, inherited), notes)

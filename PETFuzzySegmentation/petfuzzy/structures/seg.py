@@ -16,7 +16,7 @@ from ..lesion import Lesion
 from ..series import Series
 from ..version import __version__
 from .dataset import DEFAULT_LABEL, PRODUCT, REQUIRED, algorithm_type, checked_label, description
-from .objects import tolerating_invalid_values
+from .objects import tolerating_invalid_values, write_object
 from .outcome import ExportCheck, RoiCheck
 from .placement import Placed, place, require_caught
 from .planes import Planes, slice_grid
@@ -45,7 +45,7 @@ def write_seg(
         planes = Planes.of(series)
         cuts = [_cuts(one.lesion, series, planes) for one in placed]
         segmentation = _segmentation(highdicom, placed, cuts, series, checked_label(label))
-        segmentation.save_as(scratch)
+        write_object(segmentation, scratch)
         if _read_cuts(highdicom.seg.segread(scratch), series) != [_comparable(one) for one in cuts]:
             raise PetFuzzyError("The segmentation failed its check when read back, and was not kept.")
     pixel_ml = slice_grid(series, 0).voxel_ml * planes.thicknesses
@@ -130,15 +130,19 @@ def _comparable(cuts: Cuts) -> dict[int, bytes]:
     return {index: pixels.tobytes() for index, pixels in cuts.items()}
 
 
+def _group(segmentation: Any, frame: Any, keyword: str) -> Any:
+    return (frame if keyword in frame else segmentation.SharedFunctionalGroupsSequence[0])[keyword][0]
+
+
 def _read_cuts(segmentation: Any, series: Series) -> list[dict[int, bytes]]:
     """Each segment's pixels, on the slice where its frame says that it lies; -1 if there is no such slice."""
     positions = np.array([one.position for one in series.slices])
     cuts: list[Cuts] = [{} for _ in segmentation.SegmentSequence]
     for number, frame in enumerate(segmentation.PerFrameFunctionalGroupsSequence, 1):
-        position = np.array(frame.PlanePositionSequence[0].ImagePositionPatient, float)
+        position = np.array(_group(segmentation, frame, "PlanePositionSequence").ImagePositionPatient, float)
         distances = np.linalg.norm(positions - position, axis=1)
         index = int(distances.argmin()) if distances.min() < 0.01 else -1
-        segment = frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber
+        segment = _group(segmentation, frame, "SegmentIdentificationSequence").ReferencedSegmentNumber
         if len(pixels := np.flatnonzero(segmentation.get_stored_frame(number))):
             cuts[segment - 1][index] = pixels
     return [_comparable(one) for one in cuts]
