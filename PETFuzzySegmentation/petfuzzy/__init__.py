@@ -34,6 +34,11 @@ _MODULE_OF = {
     "read_masks": "reading",
     "read_pet": "reading",
     "write_pet": "reading",
+    "commission": "commissioning",
+    "write_commissioning": "commissioning",
+    "write_report": "report",
+    "read_cohort": "cohort",
+    "run_batch": "cohort",
 }
 __all__ = ["__version__"]
 __all__ += list(_MODULE_OF)
