@@ -26,7 +26,8 @@ def is_nifti(path: Path) -> bool:
     return path.name.lower().endswith((".nii", ".nii.gz"))
 
 
-def read_voxels(path: Path, shape: tuple[int, ...]) -> tuple[np.ndarray, dict[str, str]]:
+@np.errstate(over="ignore", invalid="ignore")  # what is not finite is refused later
+def read_voxels(path: Path, shape: tuple[int, ...], dtype: type | None) -> tuple[np.ndarray, dict[str, str]]:
     """The scaled values of a file whose header ITK has accepted, and the fields that `add_fields` stored."""
     try:
         with gzip.open(path) if _is_gzip(path) else path.open("rb") as stream:
@@ -34,9 +35,12 @@ def read_voxels(path: Path, shape: tuple[int, ...]) -> tuple[np.ndarray, dict[st
             order = "<" if header[:4] == struct.pack("<i", 348) else ">"
             offset, slope, intercept = struct.unpack_from(f"{order}3f", header, _OFFSET_AT)
             extensions = stream.read(max(int(offset) - _HEADER_BYTES, 0))
-            array = np.empty(shape, order + _DTYPES[struct.unpack_from(f"{order}h", header, 70)[0]])
-            if any(stream.readinto(plane.data.cast("B")) < plane.nbytes for plane in array.view(np.uint8)):
-                raise EOFError
+            code = _DTYPES[struct.unpack_from(f"{order}h", header, 70)[0]]
+            array, stored = np.empty(shape, dtype or code), np.empty(shape[1:], order + code)
+            for plane in array:
+                if stream.readinto(stored.view(np.uint8).data.cast("B")) < stored.nbytes:
+                    raise EOFError
+                plane[:] = stored
             stream.read(1)  # reaches gzip's checksum
         _, found, text = extensions.partition(_MARK)
         fields = dict(json.loads(text.partition(b"\0")[0])) if found else {}
@@ -46,7 +50,7 @@ def read_voxels(path: Path, shape: tuple[int, ...]) -> tuple[np.ndarray, dict[st
         array = array.astype(np.float32, copy=False)
         array *= slope
         array += np.nan_to_num(intercept)
-    return array.astype(array.dtype.newbyteorder("="), copy=False), fields
+    return array, fields
 
 
 def add_fields(plain: Path, target: Path, fields: Mapping[str, str]) -> None:

@@ -14,6 +14,9 @@ from .geometry import Grid
 from .volumes import grid_of
 
 _READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+_COMPRESSED = {b"encoding:gzip", b"encoding:gz", b"compresseddata=true"}
+_BINARY = {b"encoding:raw", b"binarydata=true"}
+_BIG_ENDIAN = {b"endian:big", b"binarydatabyteordermsb=true", b"elementbyteordermsb=true"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +34,17 @@ def read_volume(path: Path, dtype: type | None = None) -> Volume:
     reader.SetFileName(str(path))
     reader.SetImageIO(_READERS.get(path.suffix.lower(), "NiftiImageIO"))
     try:
-        present = math.inf if nifti.is_nifti(path) else _data_bytes(path)
+        # Before ITK, which prints its complaints about a header that is cut short.
+        header = None if nifti.is_nifti(path) else _text_header(path)
         reader.ReadImageInformation()
         fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
         grid = _checked_grid(reader, path, layered="Segment0_ID" in fields)
-        if nifti.is_nifti(path):
-            array, fields = nifti.read_voxels(path, grid.shape)
+        if dtype is np.float32 and reader.GetNumberOfComponents() == 1:
+            reader.SetOutputPixelType(sitk.sitkFloat32)  # so that wider values are not held twice
+        if header:
+            array = _voxels(reader, path, *header)
         else:
-            width = sitk.Image([1, 1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-            if present < grid.size * reader.GetNumberOfComponents() * width:
-                raise EOFError
-            if dtype is np.float32:
-                reader.SetOutputPixelType(sitk.sitkFloat32)
-            array = sitk.GetArrayFromImage(reader.Execute())
+            array, fields = nifti.read_voxels(path, grid.shape, dtype)
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise PetFuzzyError(f"{path.name} is damaged or cut short, or cannot be opened.") from error
     with np.errstate(over="ignore"):
@@ -60,29 +61,39 @@ def _checked_grid(reader: sitk.ImageFileReader, path: Path, layered: bool) -> Gr
     return grid_of(reader)
 
 
-def _data_bytes(path: Path) -> float:
-    """How much data follows a NRRD or MetaImage header, once inflated; infinite if it is in another file.
-
-    ITK stops before the checksum of a NRRD, and goes on after a MetaImage has failed to inflate.
-    """
+def _text_header(path: Path) -> tuple[set[bytes], int | None]:
+    """A NRRD's or MetaImage's lines, in lower case without spaces, and where its data starts, if in this file."""
+    lines: list[bytes] = []
     with path.open("rb") as stream:
-        lines = []
         while line := stream.readline(1 << 20):
             lines.append(b"".join(line.lower().split()))
-            if lines[-1].startswith((b"elementdatafile=", b"datafile:")) and not lines[-1].endswith(b"=local"):
-                return math.inf
             if lines[-1] == (b"" if lines[0].startswith(b"nrrd") else b"elementdatafile=local"):
-                break
-        else:
-            raise EOFError
-        if {b"encoding:gzip", b"encoding:gz", b"compresseddata=true"}.isdisjoint(lines):
-            is_binary = b"encoding:raw" in lines or b"binarydata=true" in lines
-            return path.stat().st_size - stream.tell() if is_binary else math.inf
-        size, inflater = 0, zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or zlib
-        while not inflater.eof:
-            block = stream.read(1 << 14)
-            if not block:
-                raise EOFError
-            size += len(inflater.decompress(block))
-            limits.require_within(size / 8, limits.VOXELS, f"voxels in {path.name}")
-        return size
+                return set(lines), stream.tell()
+            if lines[-1].startswith((b"elementdatafile=", b"datafile:")):
+                return set(lines), None
+    raise EOFError
+
+
+def _voxels(reader: sitk.ImageFileReader, path: Path, lines: set[bytes], start: int | None) -> np.ndarray:
+    """ITK stops before the checksum of a NRRD, and goes on after a MetaImage has failed to inflate."""
+    shape, components = reader.GetSize()[::-1], reader.GetNumberOfComponents()
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], reader.GetPixelID())).dtype
+    size = math.prod(shape) * components * dtype.itemsize
+    if start is not None and lines & _COMPRESSED:
+        data = _inflate(path, start, size)
+        if components == 1 and not lines & _BIG_ENDIAN:
+            return np.frombuffer(data, dtype).reshape(shape)
+    elif start is not None and lines & _BINARY and path.stat().st_size - start < size:
+        raise EOFError
+    return sitk.GetArrayFromImage(reader.Execute())
+
+
+def _inflate(path: Path, start: int, size: int) -> bytearray:
+    data, inflater = bytearray(), zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or zlib
+    with path.open("rb") as stream:
+        stream.seek(start)
+        while not inflater.eof and len(data) <= size and (block := stream.read(1 << 15)):
+            data += inflater.decompress(block)
+    if not inflater.eof or len(data) != size:
+        raise EOFError
+    return data

@@ -70,9 +70,9 @@ def item(**attributes):
     return dataset
 
 
-def write_enhanced(folder, values, code="Bq/ml", **changes):
+def write_enhanced(folder, values, code="Bq/ml", grid=GRID, **changes):
     """One Enhanced PET file, with its frames in reverse order and a mapping for each."""
-    paths = write_pet(folder, values)
+    paths = write_pet(folder, values, grid)
     slices = [pydicom.dcmread(path) for path in reversed(paths)]
     dataset = copy.deepcopy(slices[0])
     dataset.SOPClassUID = dataset.file_meta.MediaStorageSOPClassUID = "1.2.840.10008.5.1.4.1.1.130"

@@ -5,11 +5,12 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from pydicom import uid
+from pydicom.encaps import encapsulate
 from pydicom.filewriter import dcmwrite
 
 from petfuzzy.reading import read_ct, read_pet
 from petfuzzy.synthetic import write_series
-from reading.made_up import GRID, SUV, assert_suv, bqml, refusal, rewrite, write_pet
+from reading.made_up import GRID, SUV, assert_suv, bqml, refusal, rewrite, write_enhanced, write_pet
 
 PYDICOM_3 = int(pydicom.__version_info__[0]) >= 3
 
@@ -54,11 +55,15 @@ def test_rle(tmp_path):
 
 def compress_with_itk(paths, compressor, scratch):
     def compress(dataset):
-        sitk.WriteImage(sitk.GetImageFromArray(dataset.pixel_array), str(scratch), True, compressor=compressor)
-        compressed = pydicom.dcmread(scratch)
+        frames = []
+        for plane in dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns):
+            sitk.WriteImage(sitk.GetImageFromArray(plane), str(scratch), True, compressor=compressor)
+            compressed = pydicom.dcmread(scratch)
+            frames.append(compressed.PixelData[compressed.PixelData.index(b"\xfe\xff\x00\xe0", 8) + 8 :])
         assert compressed.file_meta.TransferSyntaxUID.is_compressed
         dataset.file_meta.TransferSyntaxUID = compressed.file_meta.TransferSyntaxUID
         dataset["PixelData"] = compressed["PixelData"]
+        dataset.PixelData = encapsulate(frames)
 
     rewrite(paths, compress)
 
@@ -72,6 +77,14 @@ def test_lossless_jpeg_keeps_each_slope_and_is_not_inverted(tmp_path, compressor
     assert_suv(tmp_path / "pet", values)
     paths[-1].write_bytes(paths[-1].read_bytes()[:-100])
     assert f"{paths[-1].name} is damaged or cut short" in refusal(read_pet, tmp_path / "pet")
+
+
+@pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
+def test_compressed_enhanced_pet(tmp_path, compressor):
+    values = np.kron(SUV, np.ones((1, 8, 8)))
+    path = write_enhanced(tmp_path / "pet", values * bqml(1800), grid=GRID.refine((1, 8, 8)))
+    compress_with_itk([path], compressor, tmp_path / "scratch.dcm")
+    assert_suv(path, values)
 
 
 def test_twelve_bit_ct_with_an_intercept_ignores_the_unused_bits(tmp_path):

@@ -1,11 +1,13 @@
 """Finding a series, ordering its slices, and choosing a frame."""
 
+import copy
 import shutil
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydicom.fileset import FileSet
 from scipy.spatial.transform import Rotation
 
 from petfuzzy import limits, progress
@@ -17,7 +19,7 @@ from petfuzzy.geometry import Grid
 from petfuzzy.reading import read_ct, read_pet
 from petfuzzy.space import Space
 from petfuzzy.synthetic import write_series
-from reading.made_up import GRID, SUV, assert_suv, bqml, refusal, write_frames, write_pet
+from reading.made_up import GRID, SUV, assert_suv, bqml, refusal, rewrite, write_enhanced, write_frames, write_pet
 
 HU = np.round(SUV * 200 - 1000)
 
@@ -42,6 +44,20 @@ def test_the_series_is_found_among_other_files_whatever_their_names(tmp_path):
         (folder / name).write_bytes(content)
     assert_suv(folder)
     assert_suv(str(folder / "a" / "0"))
+
+
+def test_a_disc_with_a_dicomdir(tmp_path):
+    disc = FileSet()
+    for path in write_pet(tmp_path / "pet") + write_series(tmp_path / "ct", HU, GRID):
+        disc.add(path)
+    disc.write(tmp_path / "disc")
+    assert_suv(tmp_path / "disc")
+    assert_suv(tmp_path / "disc" / "DICOMDIR")
+
+
+def test_more_slices_than_the_limit_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SLICES", 5)
+    assert "6 slices" in refusal(read_pet_series, write_pet(tmp_path))
 
 
 def test_several_corrected_series_are_listed_and_chosen_by_uid(tmp_path):
@@ -152,6 +168,8 @@ def test_slices_lost_from_an_end_are_noted(tmp_path):
         ("Units", "GML"),
         ("ImagePositionPatient", [-10, -10, 109]),
         ("RescaleSlope", None),
+        ("RescaleIntercept", None),
+        ("BitsStored", 12),
         ("RescaleSlope", -1),
         ("RescaleSlope", 0),
     ],
@@ -187,6 +205,21 @@ def test_a_dynamic_series_too_large_to_keep_still_gives_its_frame(tmp_path, monk
     write_frames(tmp_path, [k * SUV * bqml() for k in (1, 2, 3)], **DYNAMIC)
     monkeypatch.setattr(limits, "VOXELS", 2 * GRID.size)
     assert assert_suv(tmp_path, 3 * SUV).frames is None
+
+
+def test_a_dynamic_enhanced_pet_is_split_by_its_temporal_index(tmp_path):
+    def add_an_earlier_frame(dataset):
+        earlier = copy.deepcopy(list(dataset.PerFrameFunctionalGroupsSequence))
+        for late, early in zip(dataset.PerFrameFunctionalGroupsSequence, earlier, strict=True):
+            late.FrameContentSequence[0].TemporalPositionIndex = 2
+            early.FrameContentSequence[0].update({"TemporalPositionIndex": 1, "FrameAcquisitionDateTime": "2025010110"})
+            early.RealWorldValueMappingSequence[0].RealWorldValueSlope /= 2
+        dataset.PerFrameFunctionalGroupsSequence.extend(earlier)
+        dataset.NumberOfFrames, dataset.PixelData = 12, dataset.PixelData * 2
+
+    rewrite([write_enhanced(tmp_path, SUV * bqml(1800))], add_an_earlier_frame)
+    assert assert_suv(tmp_path).frames.times_s.tolist() == [1, 601]
+    assert_suv(tmp_path, SUV / 2, frame=1)
 
 
 def test_a_gated_series_has_no_default_frame(tmp_path):

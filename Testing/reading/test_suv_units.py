@@ -5,6 +5,7 @@ import pytest
 
 from petfuzzy.dicom.pet import read_stored_pet
 from petfuzzy.dicom.suv import SuvOverrides
+from petfuzzy.geometry import Grid
 from petfuzzy.lesion import Lesion
 from petfuzzy.measurements import measure
 from petfuzzy.reading import read_pet
@@ -50,6 +51,15 @@ def test_lean_mass_and_surface_factors_give_sul_peak(tmp_path):
     assert pet.suv.factors == pytest.approx({"SUVlbm": 46.956 / 74, "SUVbsa": SURFACE_M2 / 7.4}, rel=1e-3)
     measured = measure(pet, Lesion.from_mask(SUV > 4, GRID))
     assert measured.sul_peak == pytest.approx(measured.peak * 46.956 / 74, rel=1e-3)
+
+
+@pytest.mark.parametrize("spacing", [(2, 2, 2), (3.27, 4.69, 4.69), (5, 4, 4)])
+def test_suv_peak_is_the_mean_in_a_true_millilitre(tmp_path, spacing):
+    grid, values = Grid.axial((15, 15, 15), spacing), np.ones((15, 15, 15))
+    values[7, 7, 7] += 100
+    write_pet(tmp_path, values * bqml(), grid)
+    peak = measure(read_pet(tmp_path), Lesion.from_mask(values > 1, grid)).peak
+    assert peak == pytest.approx(1 + 100 * grid.voxel_ml / 1.0, rel=0.01)
 
 
 @pytest.mark.parametrize(("keyword", "left"), [("PatientSize", set()), ("PatientSex", {"SUVbsa"})])
@@ -113,6 +123,26 @@ def test_an_suv_is_never_guessed(tmp_path, changes, fault, unit):
     pet = read_pet(tmp_path)
     assert pet.unit == unit and fault in pet.suv.problem and not pet.suv.factors
     np.testing.assert_allclose(pet.array, SUV * bqml(), rtol=1e-3)
+
+
+def test_without_slopes_the_values_are_not_even_activity(tmp_path):
+    write_pet(tmp_path, RescaleSlope=None)
+    pet = read_pet(tmp_path)
+    assert pet.unit == "unknown" and "RescaleSlope" in pet.suv.problem
+
+
+def test_the_scanner_record_tells_reconstructions_apart_and_names_no_patient(tmp_path):
+    settings = [(0x00090010, "LO", "GEMS_PETD_01"), (0x000910B2, "SL", 2), (0x000910BB, "FL", 6.4)]
+    write_pet(tmp_path, ReconstructionMethod="VPFX", private=settings)
+    assert read_pet(tmp_path).scanner == {
+        "Manufacturer": "PETFuzzySegmentation",
+        "ManufacturerModelName": "Synthetic scanner",
+        "ReconstructionMethod": "VPFX",
+        "GEIterations": "2",
+        "GEPostFilter": "6.4",
+        "PixelSpacing": "4.00 x 5.00",
+        "SliceThickness": "3.00",
+    }
 
 
 def test_the_user_can_supply_every_missing_value_and_each_is_recorded(tmp_path):

@@ -84,6 +84,15 @@ def test_scaled_big_endian_nifti_is_read_as_itk_reads_it(tmp_path):
     np.testing.assert_allclose(read_pet(path).array, sitk.GetArrayFromImage(sitk.ReadImage(str(path))), rtol=1e-6)
 
 
+@pytest.mark.parametrize("ending", ["nhdr", "mhd", "nrrd", "mha"])
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("dtype", ["i2", "f8"])
+def test_detached_and_compressed_data(tmp_path, ending, compressed, dtype):
+    values = (SUV * 900).astype(dtype)
+    pet = read_pet(foreign(tmp_path / f"pet.{ending}", values, compressed=compressed))
+    np.testing.assert_array_equal(pet.array, values.astype("f4"))
+
+
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_unusable_pet_gets_one_line(tmp_path, ending, capfd):
     path = tmp_path / f"pet.{ending}"

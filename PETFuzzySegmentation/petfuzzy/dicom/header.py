@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,7 @@ class Header:
     path: Path
     elements: Elements
     frame: int | None = None  # counted from 1, in a multi-frame file
+    _sequences: dict[str, list["Header"]] = field(default_factory=dict, repr=False)
 
     def text(self, key: str | int) -> str:
         """The value without padding, several values joined by backslashes, or "" if there is none."""
@@ -108,10 +109,14 @@ class Header:
 
     def items(self, keyword: str) -> list["Header"]:
         """The items of a sequence."""
-        items = self._value(keyword_dict[keyword], "SQ") or Sequence()
-        if not isinstance(items, Sequence):
-            raise PetFuzzyError(f"{named(keyword)} is damaged in {self.path.name}.")
-        return [Header(self.path, elements_of(item)) for item in items]
+        if keyword_dict[keyword] not in self.elements:
+            return []
+        if keyword not in self._sequences:
+            items = self._value(keyword_dict[keyword], "SQ") or Sequence()
+            if not isinstance(items, Sequence):
+                raise PetFuzzyError(f"{named(keyword)} is damaged in {self.path.name}.")
+            self._sequences[keyword] = [Header(self.path, elements_of(item)) for item in items]
+        return self._sequences[keyword]
 
     def identity(self, keyword: str) -> int:
         """Equal for headers that share the element, as most in a series do. Quicker than comparing sequences."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pydicom
+from pydicom.dataelem import RawDataElement
 from pydicom.filereader import data_element_generator
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian
 
@@ -77,7 +78,7 @@ class HeaderReader:
             if element is None or int(element.tag) == previous:  # a file filled up with zeros repeats one tag
                 return
             previous, start, at = int(element.tag), at, stream.tell()
-            if element.is_raw and element.length != UNDEFINED_LENGTH:
+            if isinstance(element, RawDataElement) and element.length != UNDEFINED_LENGTH:
                 if element.value is None and previous in _NEEDED_SEQUENCES:
                     stream.seek(element.value_tell)
                     element = element._replace(value=stream.read(element.length))

@@ -20,8 +20,8 @@ Scale = tuple[float, float] | None  # slope and intercept, if stated
 
 
 def rescale_of(header: Header) -> Scale:
-    slope = header.number("RescaleSlope")
-    return None if slope is None else (slope, header.number("RescaleIntercept") or 0.0)
+    slope, intercept = header.number("RescaleSlope"), header.number("RescaleIntercept")
+    return None if slope is None and not intercept else (1.0 if slope is None else slope, intercept or 0.0)
 
 
 def read_values(stack: Stack, frames: list[list[Header]], scale_of: Callable[[Header], Scale]) -> np.ndarray:
@@ -29,8 +29,10 @@ def read_values(stack: Stack, frames: list[list[Header]], scale_of: Callable[[He
     headers = [header for frame in frames for header in frame]
     limits.require_within(len(headers) * stack.rows * stack.columns, limits.VOXELS, "voxels in the series")
     scales = [scale_of(header) for header in headers]
-    if None in scales and any(scales):
-        raise PetFuzzyError(f"{headers[scales.index(None)].path.name} has no {named('RescaleSlope')}, unlike the rest.")
+    for keyword in ("RescaleSlope", "RescaleIntercept"):
+        stated = [bool(header.text(keyword)) for header in headers]
+        if any(stated) and not all(stated):
+            raise PetFuzzyError(f"{headers[stated.index(False)].path.name} has no {named(keyword)}, unlike the rest.")
     in_file: dict[Path, list[int]] = defaultdict(list)
     for index, header in enumerate(headers):
         in_file[header.path].append(index)

@@ -58,7 +58,8 @@ def suv_conversion(headers: list[Header], values: np.ndarray, overrides: SuvOver
             remaining_fraction(inputs)
     others = _other_normalisations(inputs) if problem is None else {}
     record = SuvRecord(tuple(inputs.used.values()), tuple(inputs.notes), problem, others)
-    return Conversion(factors, SUV if problem is None else shown_unit(units) or UNKNOWN_UNIT, record)
+    raw_unit = shown_unit(units) if units and scale_of(headers[0]) else UNKNOWN_UNIT
+    return Conversion(factors, SUV if problem is None else raw_unit, record)
 
 
 def _factors(inputs: Inputs, units: str, suv_type: str) -> np.ndarray | float:
