@@ -259,5 +259,12 @@ def first_contour(dataset):
 )
 def test_a_file_that_fails_its_read_back_is_not_kept(spoil, ct, out, monkeypatch):
     save = rtstruct_writer.save
-    monkeypatch.setattr(rtstruct_writer, "save", lambda dataset, path: (spoil(dataset), save(dataset, path)))
+
+    def save_spoiled(dataset, path):
+        save(dataset, path)
+        written = pydicom.dcmread(path)
+        spoil(written)
+        written.save_as(path)
+
+    monkeypatch.setattr(rtstruct_writer, "save", save_spoiled)
     refused("read back|damaged", [hollow(ct.space)], ct, out)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.datadict import keyword_dict
 from pydicom.uid import RTStructureSetStorage
 
 from .. import limits
@@ -15,18 +16,27 @@ from ..lesion import PALETTE, details_from_record
 from ..space import Space
 from .objects import opened, whole
 
-CONTOUR_DATA = 0x30060050
 RECORD_GROUP, RECORD_CREATOR, RECORD_ELEMENT = 0x3007, "PETFuzzySegmentation", 0x01  # holds `Lesion.record()`
 FARTHEST_MM = 100_000
 
-_CLOSED = {"CLOSED_PLANAR", "CLOSEDPLANAR_XOR", "INTERPOLATED_PLANAR"}
-_OPEN = {"POINT", "OPEN_PLANAR", "OPEN_NONPLANAR"}
+_CLOSED = {b"CLOSED_PLANAR", b"CLOSEDPLANAR_XOR", b"INTERPOLATED_PLANAR"}
+_OPEN = {b"POINT", b"OPEN_PLANAR", b"OPEN_NONPLANAR"}
 
 
 @dataclass(frozen=True, eq=False)
 class Contour:
     points: np.ndarray = field(repr=False)  # (n, 3) LPS mm
-    images: tuple[tuple[str, int | None], ...]  # SOP instance UID and frame; they need not resolve
+    item: Dataset = field(repr=False)
+
+    def images(self) -> tuple[tuple[str, int | None], ...]:
+        """The UID and frame of each image that it names. Importing goes by position, as these may be stale."""
+        return tuple(
+            (
+                raw(one, "ReferencedSOPInstanceUID").decode("latin-1"),
+                int(raw(one, "ReferencedFrameNumber") or 0) or None,
+            )
+            for one in self.item.get("ContourImageSequence") or []
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +62,7 @@ def rois_of(dataset: Dataset) -> list[Roi]:
     observations = dataset.get("RTROIObservationsSequence") or []
     types = {one.get("ReferencedROINumber"): one.get("RTROIInterpretedType") for one in observations}
     items = {number: roi.get("ContourSequence") or [] for number, roi in drawn.items()}
-    values = sum(contour_bytes(item).count(b"\\") + 1 for sequence in items.values() for item in sequence)
+    values = sum(raw(item, "ContourData").count(b"\\") + 1 for sequence in items.values() for item in sequence)
     limits.require_within(values / 3, limits.CONTOUR_POINTS, "contour points in the structure set")
     rois = []
     for number, roi in described.items():
@@ -69,9 +79,10 @@ def rois_of(dataset: Dataset) -> list[Roi]:
     return rois
 
 
-def contour_bytes(item: Dataset) -> bytes:
-    """ContourData as the file has it. pydicom's own parsing is a hundred times slower, and fails on UN."""
-    return bytes(item.get_item(CONTOUR_DATA).value or b"") if CONTOUR_DATA in item else b""
+def raw(item: Dataset, keyword: str) -> bytes:
+    """A text value as the file has it, unpadded. pydicom's conversion would take most of the time, and fails on UN."""
+    element = item.get_item(keyword_dict[keyword])
+    return b"" if element is None else bytes(element.value or b"").strip(b" \0")
 
 
 def _by_number(items: Iterable[Dataset], keyword: str) -> dict[int, Dataset]:
@@ -91,15 +102,12 @@ def _recorded(roi: Dataset) -> dict[str, Any]:
 
 
 def _contour(item: Dataset, name: str) -> Contour | None:
-    text = contour_bytes(item).strip(b" \0")
-    stated = item.get("NumberOfContourPoints")
-    if item.ContourGeometricType in _OPEN or (stated == 0 and not text):
+    text, kind, stated = (raw(item, key) for key in ("ContourData", "ContourGeometricType", "NumberOfContourPoints"))
+    if kind in _OPEN or (stated == b"0" and not text):
         return None
-    if item.ContourGeometricType not in _CLOSED:
+    if kind not in _CLOSED:
         raise PetFuzzyError(f"The structure set is damaged: a contour of {name!r} is of no known type.")
     points = np.array(text.split(b"\\"), float).reshape(-1, 3)
-    if stated not in (None, len(points)) or not (np.abs(points) < FARTHEST_MM).all():
+    if (stated and int(stated) != len(points)) or not (np.abs(points) < FARTHEST_MM).all():
         raise PetFuzzyError(f"The structure set is damaged: a contour of {name!r} has missing or impossible points.")
-    images = item.get("ContourImageSequence") or []
-    references = tuple((one.get("ReferencedSOPInstanceUID"), one.get("ReferencedFrameNumber")) for one in images)
-    return Contour(points, references) if len(points) >= 3 else None
+    return Contour(points, item) if len(points) >= 3 else None

@@ -8,17 +8,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pydicom import DataElement, Dataset, FileDataset
+from pydicom import Dataset, FileDataset
 from pydicom.dataset import FileMetaDataset, validate_file_meta
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
 from ..dicom.header import parsing
 from ..errors import PetFuzzyError
 from ..lesion import Lesion
-from ..series import Series, Slice
+from ..series import Series
 from ..space import Space
 from ..version import __version__
-from .contours import CONTOUR_DATA, RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP
+from .contours import RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP
+from .encoding import contour_item, image_items, verbatim
 from .objects import write_object
 from .placement import Placed
 from .tracing import Outline
@@ -56,7 +57,8 @@ def empty_set(series: Series) -> Dataset:
             if keyword in series.header:
                 dataset.add(deepcopy(series.header[keyword]))
         dataset.decode()
-    images = item(SeriesInstanceUID=series.uid, ContourImageSequence=[_image(one) for one in series.slices])
+    images = item(SeriesInstanceUID=series.uid)
+    images.add(verbatim("ContourImageSequence", image_items(series.slices)))
     study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
         ReferencedSOPInstanceUID=dataset.StudyInstanceUID,
@@ -122,13 +124,11 @@ def add_roi(dataset: Dataset, number: int, placed: Placed, outline: Outline, ser
     )
     record = replace(lesion, space=Space()).record()  # an anonymiser would not find the patient's digest here
     roi.private_block(RECORD_GROUP, RECORD_CREATOR, create=True).add_new(RECORD_ELEMENT, "UT", record)
-    contours = [
-        _contour(polygon.ravel().tolist(), series.slices[index]) for index in outline for polygon in outline[index]
-    ]
+    drawn = item(ReferencedROINumber=number, ROIDisplayColor=[int(part) for part in lesion.color])
+    contours = (contour_item(polygon, series.slices[index]) for index in outline for polygon in outline[index])
+    drawn.add(verbatim("ContourSequence", b"".join(contours)))
     dataset.StructureSetROISequence.append(roi)
-    dataset.ROIContourSequence.append(
-        item(ReferencedROINumber=number, ROIDisplayColor=[int(part) for part in lesion.color], ContourSequence=contours)
-    )
+    dataset.ROIContourSequence.append(drawn)
     dataset.RTROIObservationsSequence.append(
         item(
             ObservationNumber=number,
@@ -160,11 +160,6 @@ def use_unicode_if_needed(dataset: Dataset, texts: list[str]) -> None:
         dataset.SpecificCharacterSet = "ISO_IR 192"
 
 
-def set_contour_bytes(contour: Dataset, text: bytes) -> None:
-    # Implicit VR stores no VR, so bytes are written as they are, and pydicom makes no object for each number.
-    contour[CONTOUR_DATA] = DataElement(CONTOUR_DATA, "OB", text + b" " * (len(text) % 2))
-
-
 def save(dataset: Dataset, path: Path) -> None:
     """Write as Implicit VR Little Endian: in explicit VR, a contour cannot be longer than 64 kB."""
     meta = FileMetaDataset()
@@ -178,18 +173,3 @@ def save(dataset: Dataset, path: Path) -> None:
 def _summary(lesion: Lesion) -> str:
     made = lesion.provenance
     return f"{made.method}, petfuzzy {made.version}, {'edited' if made.edited else 'not edited'}"
-
-
-def _image(one: Slice) -> Dataset:
-    image = item(ReferencedSOPClassUID=one.sop_class_uid, ReferencedSOPInstanceUID=one.sop_instance_uid)
-    if one.frame is not None:
-        image.ReferencedFrameNumber = one.frame
-    return image
-
-
-def _contour(values: list[float], one: Slice) -> Dataset:
-    contour = item(
-        ContourImageSequence=[_image(one)], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(values) // 3
-    )
-    set_contour_bytes(contour, "\\".join(map(repr, values)).encode())
-    return contour

@@ -8,8 +8,9 @@ from pydicom.uid import RTStructureSetStorage
 from ..errors import PetFuzzyError
 from ..series import Series
 from ..space import Space
-from .contours import CONTOUR_DATA, Roi, contour_bytes, rois_of
-from .dataset import REQUIRED, empty_set, item, set_contour_bytes
+from .contours import Roi, raw, rois_of
+from .dataset import REQUIRED, empty_set, item
+from .encoding import verbatim
 from .objects import opened
 
 # What was true of the original alone: its approval, its signatures and the machine that made it.
@@ -46,8 +47,8 @@ def copy_of(path: Path, series: Series) -> tuple[Dataset, list[Roi], int]:
 
         for roi in original.ROIContourSequence:
             for contour in roi.get("ContourSequence") or []:
-                if CONTOUR_DATA in contour:
-                    set_contour_bytes(contour, contour_bytes(contour))
+                if "ContourData" in contour:
+                    contour.add(verbatim("ContourData", raw(contour, "ContourData")))
         original.decode()  # parses all the rest, so that damage shows here
         dataset = Dataset()
         dataset.update({element.tag: element for element in original if element.keyword not in _NOT_INHERITED})

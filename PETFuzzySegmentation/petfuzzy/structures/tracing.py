@@ -3,7 +3,7 @@
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData
-from vtkmodules.vtkFiltersCore import vtkMarchingSquares, vtkStripper
+from vtkmodules.vtkFiltersCore import vtkStripper, vtkSynchronizedTemplates2D
 
 from .. import progress
 from ..errors import PetFuzzyError
@@ -74,7 +74,7 @@ def _level_lines(values: np.ndarray) -> list[np.ndarray]:
     image = vtkImageData()
     image.SetDimensions(heights.shape[1], heights.shape[0], 1)
     image.GetPointData().SetScalars(numpy_to_vtk(heights.ravel()))
-    squares, stripper = vtkMarchingSquares(), vtkStripper()
+    squares, stripper = vtkSynchronizedTemplates2D(), vtkStripper()
     squares.SetInputData(image)
     squares.SetValue(0, 0.0)
     stripper.SetInputConnection(squares.GetOutputPort())
