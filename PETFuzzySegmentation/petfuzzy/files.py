@@ -10,6 +10,7 @@ from pathlib import Path
 from .errors import PetFuzzyError
 
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_FORMULA = ("=", "+", "-", "@")
 
 
 def refuse_existing(path: Path) -> None:
@@ -47,7 +48,8 @@ def atomic_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
 def safe_name(text: str) -> str:
     """A file name for the user's text that is valid on every system and cannot leave its folder."""
     name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text).encode()[:150].decode(errors="ignore").strip(" .") or "_"
-    return f"_{name}" if _WINDOWS_DEVICE.match(name) else name
+    # A name that began like a formula would not survive being listed in a table.
+    return f"_{name}" if _WINDOWS_DEVICE.match(name) or name.startswith(_FORMULA) else name
 
 
 def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
@@ -62,6 +64,6 @@ def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.6g}"
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA):
         return f"'{value}"
     return value

@@ -1,8 +1,8 @@
 """Runs every case of a cohort, and gathers the results."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,10 @@ from .. import progress
 from ..errors import PetFuzzyError
 from ..pipeline import Options
 from .job import Job, Outcome, run_job
-from .store import Store, folder_names
+from .store import Store, digest, folder_names
 from .summary import write_summaries
 from .table import Case
-from .workers import on_cores, on_dask
+from .workers import dask_client, on_cores, on_dask
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,12 @@ def run_batch(
     names = folder_names([case.name for case in cases])
     work = [Job(case, name, store, options) for case, name in zip(cases, names, strict=True)]
     outcomes: dict[str, Outcome] = {}
-    with closing(on_dask(run_job, work, scheduler) if scheduler else on_cores(run_job, work, jobs)) as results:
-        store.open()
+    key = digest([cases, asdict(options)])
+    with (
+        dask_client(scheduler) if scheduler else nullcontext() as client,
+        closing(on_dask(run_job, work, client) if client else on_cores(run_job, work, jobs)) as results,
+    ):
+        store.open(key)
         for job, outcome in results:
             outcome = outcome or Outcome(job.case.name, problem="Its process died, perhaps for lack of memory.")
             outcomes[job.case.name] = outcome
@@ -60,6 +64,6 @@ def run_batch(
         write_summaries(scratch, rows, failures, options.report)
         files = sorted(path.name for path in scratch.iterdir())
         for name in files:
-            store.publish(scratch / name, name)
+            store.publish(scratch / name, name, key)
     store.clear_scratch()
     return Batch(rows, failures, sum(outcome.reused for outcome in ordered), files)

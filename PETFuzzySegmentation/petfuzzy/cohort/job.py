@@ -83,10 +83,11 @@ def _stamps(path: Path | None, output: Path) -> list[tuple[str, int, int]]:
         if path is None:
             return []
         if path.is_dir():
-            files = [file for file in path.rglob("*") if not file.is_relative_to(output)]
+            path = path.resolve()
+            files = [file for file in path.rglob("*") if path.is_relative_to(output) or output not in file.parents]
         elif path.suffix.lower() in (".nii", ".gz", ".nrrd", ".mha"):
             files = [path]
         else:  # a DICOM file stands for its series, and a detached header for its data
-            files = list(path.parent.iterdir())
+            files = [file for file in path.parent.iterdir() if file.suffix not in (".csv", ".html")]
         stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
     return sorted(stamps)

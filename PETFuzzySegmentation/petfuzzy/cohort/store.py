@@ -34,7 +34,8 @@ class Store:
     root: Path
     overwrite: bool  # trust no earlier work, and delete what makes way
 
-    def open(self) -> None:
+    def open(self, key: str) -> None:
+        """Make ready for the run that `key` stands for."""
         for name in SUMMARIES:
             if not self.overwrite and not self._record(name).exists():
                 refuse_existing(self.root / name)
@@ -42,7 +43,7 @@ class Store:
             self._record("").parent.mkdir(parents=True, exist_ok=True)
             self.clear_scratch()
             for name in SUMMARIES:  # those of an earlier run must not outlive a killed one
-                if self._read(name) is not None:
+                if self.finished(name, key) is not None:
                     (self.root / name).unlink()
                 self._make_way(name)
 
@@ -71,7 +72,7 @@ class Store:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def publish(self, made: Path, name: str, key: str = "", note: Any = None) -> None:
+    def publish(self, made: Path, name: str, key: str, note: Any = ()) -> None:
         """Move a file or folder from scratch into place."""
         record = {"format": FORMAT, "key": key, "note": note, "files": _digests(made)}
         self._record(name).write_text("")  # claims the name, but vouches for nothing yet

@@ -13,7 +13,7 @@ from ..errors import PetFuzzyError
 REQUIRED = ("case", "pet", "x", "y", "z")
 OPTIONAL = ("ct", "name", "method", "truth", "truth_roi", "unit")
 HEADER_WITHIN = 50  # lines; titles and Excel's "sep=;" come before it
-_DIGITS = str.maketrans({"−": "-", "–": "-", " ": "", "\u00a0": "", "\u202f": "", "'": "", "’": ""})
+_GROUPING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")  # as in 1 234,5 and 1'234.5
 _THOUSAND = re.compile(r"[+-]?[1-9][.,]\d{3}")  # 1,234 may be a thousand or one; no coordinate reaches ten thousand
 
 
@@ -58,7 +58,7 @@ def read_cohort(path: str | Path, encoding: str = "utf-8-sig") -> list[Case]:
         ) from error
     if not lines:
         raise PetFuzzyError(f"{path.name} lists no cases.")
-    decimal_mark = _decimal_mark([cells[axis].translate(_DIGITS) for cells in lines.values() for axis in "xyz"])
+    decimal_mark = _decimal_mark([_plain(cells[axis]) for cells in lines.values() for axis in "xyz"])
     by_case: dict[str, dict[int, Cells]] = {}
     for number, cells in lines.items():
         by_case.setdefault(cells["case"] or f"line {number}", {})[number] = cells
@@ -137,6 +137,11 @@ def _path(folder: Path, text: str) -> Path | None:
     return folder / text.strip('"').replace("\\", "/") if text else None
 
 
+def _plain(number: str) -> str:
+    """Without a unit, spaces between thousands, a typographic minus or the apostrophe that marks a cell as text."""
+    return _GROUPING.sub("", re.sub("[−–]", "-", number)).removeprefix("'").removesuffix("mm").strip()
+
+
 def _decimal_mark(numbers: list[str]) -> str | None:
     """The mark that the table's unambiguous numbers use: a point if there are none, and None if they disagree."""
     clear = (re.search(r"([.,])\d+$", number) for number in numbers if not _THOUSAND.fullmatch(number))
@@ -145,12 +150,12 @@ def _decimal_mark(numbers: list[str]) -> str | None:
 
 
 def _coordinate(cell: str, axis: str, decimal_mark: str | None) -> float:
-    text = cell.translate(_DIGITS).removesuffix("mm")
+    text = _plain(cell)
     if _THOUSAND.fullmatch(text) and text[-4] != decimal_mark:
         raise PetFuzzyError(
             f"{axis} is '{cell}', whose mark may be for decimals or thousands. Use a decimal point only."
         )
     text = re.sub(r"^([+-]?\d)(?:,(\d{3}\.)|\.(\d{3},))", r"\1\2\3", text).replace(",", ".")
-    if not re.fullmatch(r"[+-]?(\d{1,9}\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text):
+    if not re.fullmatch(r"[+-]?(\d{1,9}\.?\d*|\.\d+)([eE](-\d{1,3}|\+?0*\d))?", text):
         raise PetFuzzyError(f"{axis} must be a number, in LPS mm, but is {cell[:20]!r}.")
     return float(text)

@@ -1,4 +1,4 @@
-"""Runs jobs side by side, on this machine's cores or on a Dask cluster, with few in flight at a time."""
+"""Runs jobs side by side, on this machine's cores or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -7,11 +7,16 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+from uuid import uuid4
 
 from ..errors import PetFuzzyError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -57,24 +62,29 @@ def on_cores(
                 yield job, None if died else future.result()
 
 
-def on_dask(
-    work: Callable[[Job], Result], jobs: Sequence[Job], address: str
-) -> Generator[tuple[Job, Result | None], None, None]:
-    """As `on_cores`. The cluster's workers need petfuzzy, and the inputs and the output under the same paths."""
+def dask_client(address: str) -> "Client":
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client
     except ImportError as error:
         raise PetFuzzyError("Running on a cluster needs Dask. Install petfuzzy with its extra, [cluster].") from error
     try:
-        client = Client(address, timeout=15, set_as_default=False)
+        return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise PetFuzzyError(f"There is no Dask scheduler at {address}.") from error
-    with client:
-        submitted = {client.submit(work, job, pure=False): job for job in jobs}
-        for future in as_completed(submitted, loop=client.loop):
-            if future.cancelled():
-                raise PetFuzzyError("The Dask scheduler dropped the work. Run the same command again to resume.")
-            yield submitted.pop(future), None if isinstance(future.exception(), KilledWorker) else future.result()
+
+
+def on_dask(
+    work: Callable[[Job], Result], jobs: Sequence[Job], client: "Client"
+) -> Generator[tuple[Job, Result | None], None, None]:
+    """As `on_cores`. The cluster's workers need petfuzzy, and the inputs and the output under the same paths."""
+    from distributed import KilledWorker, as_completed
+
+    # Bound beforehand, as Dask would search a bare argument for tasks.
+    submitted = {client.submit(partial(work, job), key=f"petfuzzy-{uuid4().hex}"): job for job in jobs}
+    for future in as_completed(submitted, loop=client.loop):
+        if future.cancelled():
+            raise PetFuzzyError("The Dask scheduler dropped the work. Run the same command again to resume.")
+        yield submitted.pop(future), None if isinstance(future.exception(), KilledWorker) else future.result()
 
 
 @contextmanager

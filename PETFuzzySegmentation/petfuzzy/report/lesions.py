@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from ..structures.outcome import ExportCheck
 
 # Dates and UIDs lead back to a patient. Times of day stay, as the decay cannot be checked without them.
-_IDENTIFYING = re.compile(r"\b\d{4}-\d\d-\d\d|\b(19|20)\d\d[01]\d[0-3]\d(?![.\d])|\b[0-2](\.\d+){4,}|\b2\.25\.\d+")
+_DATE = r"\b\d{4}-\d\d-\d\d|\b(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(?=\d{4}|(?!\.?\d))"
+_IDENTIFYING = re.compile(rf"{_DATE}|\b[0-2](\.\d+){{4,}}|\b2\.25\.\d+")
 
 
 def write_report(

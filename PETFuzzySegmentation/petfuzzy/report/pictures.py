@@ -17,8 +17,8 @@ from ..sampling import resample
 from .page import data_uri
 
 PIXELS = 300
-SMALLEST_VIEW_MM = 100.0
-CT_WINDOW_HU = (-160, 240)
+SMALLEST_VIEW_MM = 120.0
+CT_GREYS = ((-1000, -160, 240), (0.0, 0.2, 0.85))  # HU and brightness: a soft-tissue window that still shows lung
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def fused(pet: PetImage, ct: Image | None, grid: Grid, top: float) -> np.ndarray
     hot = np.clip(3 * uptake - [0, 1, 2], 0, 1)
     if ct is None:
         return hot
-    grey = np.interp(np.nan_to_num(section(ct, grid, -1000)), CT_WINDOW_HU, (0, 0.8))[..., None]
+    grey = np.interp(np.nan_to_num(section(ct, grid, -1000)), *CT_GREYS)[..., None]
     opacity = np.minimum(2 * uptake, 0.8)
     return opacity * hot + (1 - opacity) * grey
 
