@@ -1,0 +1,1 @@
+"""The sections of the module panel: thin views of the logic in `scene`."""

@@ -1,0 +1,51 @@
+"""Commissioning on phantom scans, and choosing the scanner profile for a PET."""
+
+import slicer
+
+from petfuzzy.methods import METHODS
+from petfuzzy.profile import ScannerProfile
+
+from ..application.feedback import confirm, requirePackages
+from ..i18n import tr as _
+from ..scene.outputs import freeName
+from ..scene.sources import original
+from .panel import Panel, pathIn, show
+
+
+class CommissioningPanel(Panel):
+    FORM = "Commissioning"
+
+    def setup(self) -> None:
+        self.ui.phantomSelector.setMRMLScene(slicer.mrmlScene)
+        self.onClick(self.ui.useButton, self._use)
+        self.onClick(self.ui.clearButton, lambda: self.session.chooseProfile(None))
+        self.onClick(self.ui.commissionButton, self._commission)
+
+    def refresh(self) -> None:
+        ui, scan = self.ui, self.workspace.scan
+        profile = self.session.profile if scan else None
+        inUse = _("New contours on this PET use a profile with a resolution of {fwhm:.1f} mm.")
+        unused = _("No profile is in use. The default method does not need one.")
+        show(ui.status, inUse.format(fwhm=profile.fwhm_mm) if profile else unused)
+        ui.useButton.enabled = ui.commissionButton.enabled = bool(scan)
+        ui.clearButton.enabled = bool(profile)
+
+    def _use(self) -> None:
+        profile, pet = ScannerProfile.read(pathIn(self.ui.profilePath, _("Choose a profile."))), self.session.scan().pet
+        if reason := profile.mismatch(pet):
+            if not confirm(f"{reason}\n\n{_('Use it for this PET anyway?')}"):
+                return
+            profile = profile.confirmed_for(pet)
+        self.session.chooseProfile(profile)
+
+    def _commission(self) -> None:
+        from petfuzzy import commissioning, report
+
+        folder = pathIn(self.ui.folderPath, _("Choose a folder for the profile and the report."))
+        folder /= freeName([folder], "commissioning")
+        requirePackages([*report.PACKAGES, *(package for method in METHODS.values() for package in method.packages)])
+        nodes = dict.fromkeys(map(original, self.ui.phantomSelector.checkedNodes() or [self.session.petNode]))
+        result = commissioning.commission([self.session.scanOf(node).pet for node in nodes])
+        commissioning.write_commissioning(result, folder)
+        self.ui.profilePath.currentPath = str(folder / "profile.json")
+        self.say("\n".join([*result.lines(), _("The profile and the report are in {folder}").format(folder=folder)]))

@@ -1,0 +1,125 @@
+"""The segments of a segmentation as lesions on the chosen PET, measured, whoever made them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from petfuzzy import progress
+from petfuzzy.errors import PetFuzzyError
+from petfuzzy.image import PetImage
+from petfuzzy.lesion import Lesion
+from petfuzzy.measurements import Measurements, measure
+from petfuzzy.space import Space
+
+from ..i18n import tr as _
+from . import sources
+from .conversion import Node
+from .placement import Placement
+from .scan import Scan
+from .segmentation import isOwn, petOf
+from .segments import Segment, asEdited
+from .session import Session
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """`lesion` is in the PET's own coordinates. Where there is none, `refusal` says why."""
+
+    segment: Segment
+    pet: PetImage
+    lesion: Lesion | None
+    refusal: str | None = None
+
+    def required(self) -> Lesion:
+        if self.lesion is None:
+            raise PetFuzzyError(f"{self.segment.name}: {self.refusal}")
+        return self.lesion
+
+    @cached_property
+    def measured(self) -> Measurements | str:
+        """The measurements, or why there are none."""
+        try:
+            return measure(self.pet, self.lesion) if self.lesion else str(self.refusal)
+        except PetFuzzyError as error:
+            return str(error)
+
+
+class Lesions:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._known: dict[tuple[Node, str], tuple[Any, Row]] = {}
+
+    def forget(self) -> None:
+        self._known.clear()
+
+    def rows(self, node: Node = None) -> list[Row]:
+        """Of a segmentation, by default the chosen one. Only what has changed is worked out again."""
+        node = node or self._session.segmentationNode
+        if not node:
+            return []
+        scan = self._session.scan()
+        probes = Placement.of(node).to(scan.placement).points(scan.pet.grid.corners()).round(3).tolist()
+        known = self._known
+        self._known = {key: kept for key, kept in known.items() if key[0] is not node and key[0].GetScene()}
+        rows = []
+        for segment in progress.track(self._session.segments(node).read(), _("Reading the segments")):
+            state, row = known.get((node, segment.id), (None, None))
+            row = self._row(node, segment, scan, row if state == (segment, scan, probes) else None)
+            self._known[node, segment.id] = (segment, scan, probes), row
+            rows.append(row)
+        return rows
+
+    def row(self, segmentId: str, node: Node = None) -> Row:
+        for row in self.rows(node):
+            if row.segment.id == segmentId:
+                return row
+        raise PetFuzzyError(_("Select a lesion first."))
+
+    def measured(self) -> list[Row]:
+        rows = self.rows()
+        for row in progress.track(rows, _("Measuring")):
+            row.measured  # noqa: B018
+        return rows
+
+    def _row(self, node: Node, segment: Segment, scan: Scan, unchanged: Row | None) -> Row:
+        try:
+            self.requireOnPet(node, segment)
+            if unchanged and unchanged.lesion:  # its measurements are kept with it
+                return unchanged
+            mapping = Placement.of(node).to(scan.placement)
+            lesion = mapping.carry(segment.lesion(), scan.pet.space)
+            if isOwn(node, scan.node) and segment.shape and segment.wasMoved(mapping.points(segment.shape.grid.origin)):
+                lesion = asEdited(lesion)
+            return Row(segment, scan.pet, lesion)
+        except PetFuzzyError as error:
+            return Row(segment, scan.pet, None, str(error))
+
+    def requireOnPet(self, node: Node, segment: Segment) -> None:
+        """Coordinates from another frame of reference mean something only through a confirmed alignment."""
+        space, scan = _space(node, segment), self._session.scan()
+        if not space.other_patient(scan.pet.space) and not space.other_frame(scan.pet.space):
+            return
+        alignment = self._session.alignment()
+        if alignment and space == alignment.ct.space and alignment.isUsable:
+            return
+        if space.other_patient(scan.pet.space):
+            raise PetFuzzyError(_("It belongs to another patient than the PET."))
+        raise PetFuzzyError(_("It lies in another frame of reference than the PET, with no confirmed registration."))
+
+
+def totals(measurements: list[Measurements]) -> tuple[float, float]:
+    """The summed volume in ml, and the summed mean × volume."""
+    volume, total = np.sum([(m.volume_ml, m.total) for m in measurements] or [(0, 0)], axis=0)
+    return float(volume), float(total)
+
+
+def _space(node: Node, segment: Segment) -> Space:
+    """What the segment records or else, for one made elsewhere, that of the volume that it was drawn on."""
+    space = segment.details().get("space", Space())
+    volume = petOf(node) or sources.original(node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()))
+    for other in map(sources.spaceOf, filter(None, (volume, node))):
+        frame, patient = space.frame_of_reference or other.frame_of_reference, space.patient or other.patient
+        space = replace(space, frame_of_reference=frame, patient=patient)
+    return space

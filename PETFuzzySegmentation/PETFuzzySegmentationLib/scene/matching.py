@@ -1,0 +1,85 @@
+"""Whether a volume node still shows the image in its files, and how it has been moved since it was loaded."""
+
+import numpy as np
+
+from petfuzzy import progress
+from petfuzzy.geometry import Grid
+from petfuzzy.image import Image, PetImage
+from petfuzzy.sampling import resample
+from petfuzzy.series import Series
+
+from ..i18n import tr as _
+from .conversion import Node, gridOfVolume, ijkToLps, voxels
+
+UNMOVED_MM = 0.2  # rounding in DICOM positions, which loaders even out in different ways
+SAME_VOXELS = 1e-3  # the largest difference, as a part of each slice's range
+SAME_RESAMPLED = 0.05  # the root mean square difference, as a part of the image's standard deviation
+
+
+def locate(node: Node, image: Image) -> np.ndarray | None:
+    """The transform that was hardened into a node that shows `image`; None if the node shows something else.
+
+    Each slice may differ by a scale and an offset, as it does after conversion to SUV or MONOCHROME1's inversion.
+    """
+    grid, shown = gridOfVolume(node), voxels(node.GetImageData())
+    frames = image.frames.arrays if isinstance(image, PetImage) and image.frames else ()
+    loaded, slices = image.grid, np.arange(len(image.array))
+    if image.series:  # petfuzzy fills in between uneven slices, and Slicer does not
+        loaded = gridOfSeries(image.series)
+        slices = image.grid.to_index([one.position for one in image.series.slices])[:, 0].round().astype(int)
+    if grid.shape == loaded.shape:
+        if any(_sameVoxels(shown, [array[k] for k in slices]) for array in (image.array, *frames)):
+            return motion(loaded, grid)
+        if np.allclose(ijkToLps(grid), ijkToLps(image.grid), atol=1e-4):
+            return None
+    # Cropping, and hardening the acquisition transform, resample the image but leave the patient in place.
+    return np.eye(4) if _sameResampled(shown, grid, image) else None
+
+
+def gridOfSeries(series: Series) -> Grid:
+    """The series' slices, evenly spaced from its first to its last."""
+    first, last, count = series.slices[0].position, series.slices[-1].position, len(series.slices)
+    step = (last - first) / (count - 1) if count > 1 else series.normal
+    return Grid((count, series.rows, series.columns), first, np.array([step, series.row_step, series.column_step]))
+
+
+def motion(before: Grid, after: Grid) -> np.ndarray:
+    """The 4 × 4 LPS matrix that takes one grid's voxels to the other's, exactly the identity if they are unmoved."""
+    # The step between slices is left out where possible: loaders disagree on it for uneven or tilted series.
+    matrix = _firstSlice(after) @ np.linalg.inv(_firstSlice(before))
+    if np.abs(before.transformed(matrix).corners() - before.corners()).max() < UNMOVED_MM:
+        return np.eye(4)
+    return matrix if isRigid(matrix) else ijkToLps(after) @ np.linalg.inv(ijkToLps(before))
+
+
+def isRigid(matrix: np.ndarray) -> bool:
+    return np.allclose(matrix[:3, :3] @ matrix[:3, :3].T, np.eye(3), atol=1e-4)
+
+
+def _firstSlice(grid: Grid) -> np.ndarray:
+    normal = np.cross(grid.steps[2], grid.steps[1])
+    normal *= np.sign(normal @ grid.steps[0]) / np.linalg.norm(normal)
+    return ijkToLps(Grid(grid.shape, grid.origin, np.array([normal, *grid.steps[1:]])))
+
+
+def _sameVoxels(shown: np.ndarray, expected: list[np.ndarray]) -> bool:
+    return all(
+        np.abs(_unexplained(shown[k], expected[k])).max() <= SAME_VOXELS * np.ptp(expected[k]) + 1e-6
+        for k in progress.track(range(len(shown)), _("Checking the volume against its files"))
+    )
+
+
+def _sameResampled(shown: np.ndarray, grid: Grid, image: Image) -> bool:
+    expected = resample(image.array, image.grid, grid, outside=np.nan)
+    known = np.isfinite(expected)
+    if known.mean() < 0.5:
+        return False
+    planes = zip(shown, expected, known, strict=True)
+    squares = sum(np.square(_unexplained(a[inside], b[inside])).sum() for a, b, inside in planes if inside.any())
+    return bool(np.sqrt(squares / known.sum()) <= SAME_RESAMPLED * expected[known].std())
+
+
+def _unexplained(shown: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """What is left of `expected` after the best scale and offset of `shown`."""
+    x, y = (values.ravel() - values.mean(dtype=float) for values in (shown, expected))
+    return y - x * (x @ y / (x @ x or 1))

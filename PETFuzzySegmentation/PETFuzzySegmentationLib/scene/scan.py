@@ -1,0 +1,134 @@
+"""A volume node as a PetImage: from its DICOM files where they are at hand and still match it, else from its voxels."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from petfuzzy.dicom.pet import read_pet_series
+from petfuzzy.dicom.suv import SuvOverrides
+from petfuzzy.errors import PetFuzzyError
+from petfuzzy.geometry import Grid
+from petfuzzy.image import SUV, UNKNOWN_UNIT, PetImage, SuvRecord
+from petfuzzy.reading import declare_unit, read_pet
+from petfuzzy.space import Space
+from petfuzzy.values import require_usable
+
+from ..i18n import tr as _
+from . import sources, stored
+from .conversion import Node, gridOfVolume, voxels
+from .display_copy import SUV_CODE, followSource, savedImage
+from .matching import isRigid, locate, motion
+from .placement import Placement, movable
+
+_SETTINGS = "PETFuzzy.settings"
+_FIRST_GRID = "PETFuzzy.firstGrid"
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    """What the user said about one PET. It is kept on that node, so it cannot reach another patient's."""
+
+    overrides: dict[str, Any] = field(default_factory=dict)  # of `SuvOverrides`
+    frame: int | None = None
+    useFiles: bool = False  # even though the node's voxels differ from them
+    declaredSuv: bool = False
+
+    @classmethod
+    def of(cls, node: Node) -> "ScanSettings":
+        return cls(**stored.unpack(node.GetAttribute(_SETTINGS)))
+
+    def store(self, node: Node) -> None:
+        SuvOverrides(**self.overrides)  # refuses impossible values before they are kept
+        node.SetAttribute(_SETTINGS, stored.pack(asdict(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """`pet` is in its own coordinates, which no transform in the scene changes."""
+
+    node: Node
+    pet: PetImage
+    isOwnVoxels: bool  # `pet` is the node's voxels, not its files'
+    differsFromFiles: bool = False
+    # The node's grid in the PET's own coordinates: whatever has moved it from there was hardened into it.
+    unmoved: Grid | None = None
+
+    @property
+    def shown(self) -> Node:
+        """The volume that shows exactly what is measured."""
+        return (not self.isOwnVoxels and sources.displayCopy(self.node)) or self.node
+
+    @property
+    def nodePlacement(self) -> Placement:
+        hardened = motion(self.unmoved or self.pet.grid, gridOfVolume(self.node))
+        return Placement(hardened, (self.node if self.isOwnVoxels else movable(self.node)).GetParentTransformNode())
+
+    @property
+    def placement(self) -> Placement:
+        """Where the user sees the PET, which decides what a click means. The copy is first moved with its source."""
+        if (shown := self.shown) is self.node:
+            return self.nodePlacement
+        followSource(shown, self.pet.grid, self.nodePlacement)
+        return Placement(motion(self.pet.grid, gridOfVolume(shown)), shown.GetParentTransformNode())
+
+
+def readScan(node: Node, findFiles: sources.FileFinder | None) -> Scan:
+    if not node.GetImageData() or node.GetImageData().GetNumberOfScalarComponents() != 1:
+        raise PetFuzzyError(_("The PET volume is empty, or has more than one value in each voxel."))
+    if sources.modality(node) == "CT":
+        raise PetFuzzyError(_("This volume is a CT. Choose a PET."))
+    settings = ScanSettings.of(node)
+    pet: PetImage | None
+    if files := sources.dicomFiles(node, findFiles):
+        pet = read_pet_series(files, frame=settings.frame, overrides=SuvOverrides(**settings.overrides))
+    else:
+        pet = _provenByHeader(node) or savedImage(sources.displayCopy(node) or node)
+    if pet is None:
+        return _ownVoxels(node, settings, sources.spaceOf(node))
+    grid, hardened = gridOfVolume(node), locate(node, pet)
+    if hardened is None and (settings.useFiles or settings.frame):
+        hardened = motion(pet.grid, grid) if grid.shape == pet.grid.shape else np.eye(4)
+    if hardened is None:
+        return _ownVoxels(node, settings, pet.space, differsFromFiles=True)
+    return Scan(node, pet, isOwnVoxels=False, unmoved=grid.transformed(np.linalg.inv(hardened)))
+
+
+def _provenByHeader(node: Node) -> PetImage | None:
+    """The image in the node's NRRD, NIfTI or MetaImage file, if `petfuzzy suv` noted its unit or its frame there."""
+    storage = node.GetStorageNode()
+    if not storage or not storage.GetFileName():
+        return None
+    try:
+        pet = read_pet(storage.GetFullNameFromFileName())
+    except PetFuzzyError:  # gone, or in one of the formats that only Slicer reads
+        return None
+    return pet if pet.unit != UNKNOWN_UNIT or pet.space.frame_of_reference else None
+
+
+def _ownVoxels(node: Node, settings: ScanSettings, space: Space, differsFromFiles: bool = False) -> Scan:
+    array = np.asarray(voxels(node.GetImageData()), np.float32)
+    require_usable(array)
+    units = node.GetVoxelValueUnits()
+    if differsFromFiles:
+        unit, record = UNKNOWN_UNIT, SuvRecord(problem=_("The volume's voxels differ from its files."))
+    elif units and units.GetCodeValue() == SUV_CODE:
+        unit, record = SUV, SuvRecord(notes=(_("The volume states that its values are SUVbw."),))
+    else:
+        problem = _("The volume states no unit, and its DICOM files are not at hand.")
+        unit, record = UNKNOWN_UNIT, SuvRecord(problem=problem)
+    # Without files to compare with, the voxels may have been moved, so only the patient is still known.
+    pet = PetImage(array, _firstGrid(node), replace(space, frame_of_reference=None), unit=unit, suv=record)
+    pet = declare_unit(pet, SUV) if settings.declaredSuv else pet
+    return Scan(node, pet, isOwnVoxels=True, differsFromFiles=differsFromFiles)
+
+
+def _firstGrid(node: Node) -> Grid:
+    """The grid that the node had at first use, so that hardening a rigid transform does not strand its clicks."""
+    now, kept = gridOfVolume(node), stored.unpack(node.GetAttribute(_FIRST_GRID))
+    if kept and (first := Grid(**kept)).shape == now.shape:
+        moved = motion(first, now)
+        if isRigid(moved) and np.allclose(first.transformed(moved).corners(), now.corners(), rtol=0, atol=0.01):
+            return first
+    node.SetAttribute(_FIRST_GRID, stored.pack(stored.gridValues(now)))
+    return now

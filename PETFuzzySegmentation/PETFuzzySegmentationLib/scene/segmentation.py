@@ -1,0 +1,92 @@
+"""The segmentation that holds a PET's lesions: on the PET's 1 mm lattice, and moving with the PET."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from petfuzzy.geometry import Grid
+
+from ..i18n import tr as _
+from . import sources, stored
+from .conversion import Node, Scene, flipMatrix, toVtkMatrix
+from .placement import Placement
+from .scan import Scan
+from .shapes import latticeOf, offsetOn, setEditableRegion
+
+EDITING_MARGIN_MM = 20
+_PET_ROLE = "PETFuzzy.pet"
+_PLACED = "PETFuzzy.placed"
+
+
+def emptySegmentation(scene: Scene, name: str, placement: Placement) -> Node:
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(name))
+    node.SetAndObserveTransformNodeID(placement.parent and placement.parent.GetID())
+    node.CreateDefaultDisplayNodes()
+    display = node.GetDisplayNode()
+    display.SetOpacity2DFill(0)  # a fill would hide the uptake that the contour is judged by
+    display.SetSliceIntersectionThickness(2)
+    # Surface nets are several times as fast as the default, and the surface is only for looking at.
+    node.GetSegmentation().SetConversionParameter("Conversion method", "1")
+    node.GetSegmentation().SetConversionParameter("SurfaceNets smoothing", "1")
+    return node
+
+
+def newSegmentation(scan: Scan) -> Node:
+    placement = scan.placement
+    node = emptySegmentation(scan.node.GetScene(), _("PET lesions"), placement)
+    node.SetNodeReferenceID(_PET_ROLE, scan.node.GetID())
+    node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), scan.shown.GetID())
+    sources.fileBeside(node, scan.node)
+    lattice = _lattice(scan, placement.hardened)
+    setEditableRegion(node, lattice, lattice.origin, EDITING_MARGIN_MM)
+    _notePlacement(node, placement)
+    return node
+
+
+def petOf(segmentation: Node) -> Node:
+    return segmentation.GetNodeReference(_PET_ROLE)
+
+
+def isOwn(segmentation: Node, pet: Node) -> bool:
+    return bool(segmentation) and petOf(segmentation) is pet
+
+
+def ownSegmentation(pet: Node) -> Node:
+    return next((node for node in pet.GetScene().GetNodesByClass("vtkMRMLSegmentationNode") if isOwn(node, pet)), None)
+
+
+def leaveRoomToEdit(node: Node, grids: Iterable[Grid]) -> None:
+    """Segment Editor cannot paint outside its geometry, but the whole body at 1 mm would take gigabytes."""
+    if (lattice := latticeOf(node)) and (corners := [grid.corners() for grid in grids]):
+        setEditableRegion(node, lattice, np.concatenate(corners), EDITING_MARGIN_MM)
+
+
+def followScan(node: Node, scan: Scan, now: Placement) -> bool:
+    """Keep the lesions on their uptake when the PET gets another transform. Says whether their voxels were moved."""
+    placed = stored.unpack(node.GetAttribute(_PLACED))
+    before = np.array(placed.get("hardened", now.hardened))
+    wasHardened = not np.allclose(before, now.hardened, rtol=0, atol=1e-3)
+    if not wasHardened and placed.get("parent") == (now.parent and now.parent.GetID()):
+        return False
+    lattice = latticeOf(node)
+    # If the user hardened the segmentation along with the PET, it has left the old lattice already.
+    if wasHardened and lattice and _isLattice(lattice, scan, before):
+        node.ApplyTransformMatrix(toVtkMatrix(flipMatrix(now.hardened @ np.linalg.inv(before))))
+    if (lattice := latticeOf(node)) and _isLattice(lattice, scan, now.hardened):
+        node.SetAndObserveTransformNodeID(now.parent and now.parent.GetID())
+    _notePlacement(node, now)
+    return wasHardened
+
+
+def _lattice(scan: Scan, hardened: np.ndarray) -> Grid:
+    return scan.pet.grid.lattice().transformed(hardened)
+
+
+def _isLattice(lattice: Grid, scan: Scan, hardened: np.ndarray) -> bool:
+    start = offsetOn(lattice, _lattice(scan, hardened))
+    return start is not None and not start.any()
+
+
+def _notePlacement(node: Node, placement: Placement) -> None:
+    parentId = placement.parent and placement.parent.GetID()
+    node.SetAttribute(_PLACED, stored.pack({"hardened": placement.hardened.tolist(), "parent": parentId}))

@@ -1,0 +1,206 @@
+"""What the user has chosen in one scene, and the images read for it."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+from petfuzzy.errors import PetFuzzyError
+from petfuzzy.profile import ScannerProfile
+
+from ..i18n import tr as _
+from . import sources, stored
+from .alignment import Alignment
+from .conversion import Node, Scene, gridOfVolume, ijkToLps
+from .ct import Ct
+from .display_copy import showCopy
+from .history import History
+from .scan import Scan, ScanSettings, readScan
+from .segmentation import followScan, isOwn, newSegmentation, ownSegmentation, petOf
+from .segments import Segments
+
+MODULE_NAME = "PETFuzzySegmentation"
+_PROFILE = "PETFuzzy.profile"
+
+T = TypeVar("T")
+
+
+class Session:
+    """Choices live in the module's parameter node, so they are saved with the scene. The rest is a cache."""
+
+    def __init__(self, scene: Scene, findFiles: sources.FileFinder | None = None) -> None:
+        self.scene = scene
+        self._findFiles = findFiles
+        self._read: dict[str, tuple[Hashable, Any]] = {}  # purpose → (state of the node, result or error)
+        self._segmentations: dict[Node, tuple[Segments, History]] = {}
+
+    def forget(self) -> None:
+        """Let go of every image and node, as when the scene closes."""
+        self.readAgain()
+        self._segmentations.clear()
+
+    def readAgain(self) -> None:
+        self._read.clear()
+
+    @property
+    def parameters(self) -> Node:
+        node = self.scene.GetSingletonNode(MODULE_NAME, "vtkMRMLScriptedModuleNode")
+        if not node:
+            node = self.scene.CreateNodeByClass("vtkMRMLScriptedModuleNode")
+            node.UnRegister(None)
+            node.SetSingletonTag(MODULE_NAME)
+            node.SetName(MODULE_NAME)
+            self.scene.AddNode(node)
+        if not node.GetAttribute("ModuleName"):  # closing the scene clears it
+            node.SetAttribute("ModuleName", MODULE_NAME)
+        return node
+
+    @property
+    def petNode(self) -> Node:
+        return self.parameters.GetNodeReference("pet")
+
+    @property
+    def ctNode(self) -> Node:
+        return self.parameters.GetNodeReference("ct")
+
+    @property
+    def segmentationNode(self) -> Node:
+        return self.parameters.GetNodeReference("segmentation")
+
+    def choosePet(self, node: Node) -> None:
+        """The CT and the segmentation change with it, so that no patient's are left beside another's PET."""
+        if (node := sources.original(node)) is not self.petNode:
+            self._choose("pet", node)
+            self.chooseCt(node and sources.suggestCt(node))
+            self.chooseSegmentation(node and ownSegmentation(node))
+
+    def chooseCt(self, node: Node) -> None:
+        self._choose("ct", node)
+
+    def chooseSegmentation(self, node: Node) -> None:
+        self._choose("segmentation", node)
+
+    @contextmanager
+    def choosing(self, segmentation: Node) -> Iterator[None]:
+        """Work on a segmentation for a while. One that belongs to another PET than the chosen one is refused."""
+        if not self.petNode:
+            self.choosePet(petOf(segmentation) or sources.suggestPet(self.scene))
+        if petOf(segmentation) not in (None, self.petNode):
+            raise PetFuzzyError(_("Choose this segmentation's PET, and its planning CT, in PET Fuzzy Segmentation."))
+        before = self.segmentationNode
+        self.chooseSegmentation(segmentation)
+        try:
+            yield
+        finally:
+            self.chooseSegmentation(before)
+
+    def suggest(self) -> None:
+        """Fill in the images that are not chosen yet."""
+        if not self.petNode:
+            self.choosePet(sources.suggestPet(self.scene))
+        elif not self.ctNode:
+            self.chooseCt(sources.suggestCt(self.petNode))
+
+    @property
+    def method(self) -> tuple[str | None, dict[str, Any]]:
+        """The method for the next click (None is the default), and its parameters that the user changed."""
+        chosen = stored.unpack(self.parameters.GetParameter("method"))
+        return chosen.get("name"), chosen.get("parameters", {})
+
+    def chooseMethod(self, name: str, parameters: dict[str, Any]) -> None:
+        self.parameters.SetParameter("method", stored.pack({"name": name, "parameters": parameters}))
+
+    @property
+    def profile(self) -> ScannerProfile | None:
+        """Kept on the PET that it was chosen for, so that it never reaches another scan unasked."""
+        text = stored.unpack(self.petNode and self.petNode.GetAttribute(_PROFILE)).get("profile")
+        return ScannerProfile.from_json(text) if text else None
+
+    def chooseProfile(self, profile: ScannerProfile | None) -> None:
+        if profile:
+            profile.require_match(self.scan().pet)
+        self.petNode.SetAttribute(_PROFILE, stored.pack({"profile": profile and profile.to_json()}))
+
+    def scan(self) -> Scan:
+        """The chosen PET, with its display copy and segmentation brought to where it now lies."""
+        if not (node := self.petNode):
+            raise PetFuzzyError(_("Choose a PET first."))
+        scan = self._cached("pet", lambda: _petState(node), lambda: self._readAndShow(node))
+        placement = scan.placement
+        if (own := ownSegmentation(node)) and followScan(own, scan, placement):
+            self._segmentations.pop(own, None)  # its undo steps lie where the PET was
+        return scan
+
+    def scanOf(self, node: Node) -> Scan:
+        """Any volume as a PET, without choosing it."""
+        if (node := sources.original(node)) is self.petNode:
+            return self.scan()
+        return self._cached("other pet", lambda: _petState(node), lambda: self._readOther(node))
+
+    def ctOf(self, node: Node, purpose: str = "own ct") -> Ct:
+        return self._cached(purpose, lambda: _voxelState(node), lambda: Ct(node, self._findFiles))
+
+    def alignment(self) -> Alignment | None:
+        return Alignment(self.scan(), self.ctOf(self.ctNode, "ct")) if self.ctNode else None
+
+    def segments(self, node: Node = None) -> Segments:
+        return self._tracked(node or self.segmentationNode)[0]
+
+    def history(self) -> History:
+        return self._tracked(self.segmentationNode)[1]
+
+    def useOwnSegmentation(self) -> None:
+        """New lesions go only where the lattice is the PET's, since a hand edit resamples to the segmentation's."""
+        scan = self.scan()
+        if not isOwn(self.segmentationNode, scan.node):
+            self.chooseSegmentation(ownSegmentation(scan.node) or newSegmentation(scan))
+
+    def _choose(self, role: str, node: Node) -> None:
+        self.parameters.SetNodeReferenceID(role, node and node.GetID())
+
+    def _tracked(self, node: Node) -> tuple[Segments, History]:
+        if not node:
+            raise PetFuzzyError(_("There are no lesions yet."))
+        self._segmentations = {known: kept for known, kept in self._segmentations.items() if known.GetScene()}
+        if node not in self._segmentations:
+            segments = Segments(node)
+            self._segmentations[node] = segments, History(segments)
+        return self._segmentations[node]
+
+    def _readOther(self, node: Node) -> Scan:
+        return self._readAndShow(node) if sources.displayCopy(node) else readScan(node, self._findFiles)
+
+    def _readAndShow(self, node: Node) -> Scan:
+        scan = readScan(node, self._findFiles)
+        if not scan.isOwnVoxels:
+            showCopy(node, scan.pet)
+        elif copy := sources.displayCopy(node):
+            self.scene.RemoveNode(copy)  # it no longer shows what is measured
+        return scan
+
+    def _cached(self, purpose: str, state: Callable[[], Hashable], read: Callable[[], T]) -> T:
+        """A refusal is kept too: reading a damaged series again at every refresh would freeze the panel."""
+        if purpose not in self._read or self._read[purpose][0] != state():
+            self._read.pop(purpose, None)
+            try:
+                result: Any = read()
+            except PetFuzzyError as error:
+                result = error
+            self._read[purpose] = state(), result
+        result = self._read[purpose][1]
+        if isinstance(result, PetFuzzyError):
+            raise PetFuzzyError(str(result))
+        return result
+
+
+def _voxelState(node: Node) -> Hashable:
+    image = node and node.GetImageData()
+    scalars = image and image.GetPointData().GetScalars()
+    return node, scalars and (image.GetMTime(), scalars.GetMTime())
+
+
+def _petState(node: Node) -> Hashable:
+    geometry = node.GetImageData() and np.round(ijkToLps(gridOfVolume(node)), 6).tobytes()
+    units = node.GetVoxelValueUnits() and node.GetVoxelValueUnits().GetCodeValue()
+    return _voxelState(node), _voxelState(sources.displayCopy(node)), geometry, units, repr(ScanSettings.of(node))

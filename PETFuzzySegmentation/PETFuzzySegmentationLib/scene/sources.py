@@ -1,0 +1,113 @@
+"""What the scene knows about where a node came from: its DICOM files, its patient and its modality."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import unquote
+
+import slicer
+
+from petfuzzy.space import Space
+
+from .conversion import Node, Scene
+
+# SOP instance UID → every file of its series. The application's DICOM database supplies one.
+FileFinder = Callable[[str], list[Path]]
+
+FOLDER_ATTRIBUTE = "PETFuzzy.dicomFolder"  # for a series that is not in the database, such as the sample study
+COPY_ROLE = "PETFuzzy.displayCopy"
+SOURCE_ROLE = "PETFuzzy.source"
+
+
+def dicomFiles(node: Node, findFiles: FileFinder | None) -> list[Path]:
+    """The files of the node's series, or none if they are not all at hand."""
+    files: list[Path] = []
+    if findFiles and (uids := (node.GetAttribute("DICOM.instanceUIDs") or "").split()):
+        files = findFiles(uids[0])
+    if not files and (folder := node.GetAttribute(FOLDER_ATTRIBUTE)):
+        files = sorted(Path(unquote(folder)).glob("*"))
+    # Add Data loads DICOM without the database, and lists the files in the storage node.
+    if not files and (storage := node.GetStorageNode()) and storage.GetNumberOfFileNames() > 1:
+        from pydicom.misc import is_dicom
+
+        listed = [Path(storage.GetFullNameFromNthFileName(n)) for n in range(storage.GetNumberOfFileNames())]
+        files = listed if all(path.is_file() and is_dicom(path) for path in listed) else []
+    return files if all(path.is_file() for path in files) else []
+
+
+def seriesAttribute(node: Node, name: str, level: str | None = None) -> str:
+    """A DICOM attribute that the subject hierarchy holds for the node, or for its "Study" or "Patient"."""
+    hierarchy = slicer.vtkMRMLSubjectHierarchyNode.GetSubjectHierarchyNode(node.GetScene())
+    item = hierarchy.GetItemByDataNode(node)
+    if item and level:
+        item = hierarchy.GetItemAncestorAtLevel(item, level)
+    return hierarchy.GetItemAttribute(item, f"DICOM.{name}") if item else ""
+
+
+def spaceOf(node: Node) -> Space:
+    """The patient and frame of reference that the DICOM loader noted for a node."""
+    patient = seriesAttribute(node, "PatientID", "Patient")
+    invented = patient == "Patient-" + seriesAttribute(node, "StudyInstanceUID", "Study")  # by the loader, if empty
+    return Space.of(seriesAttribute(node, "FrameOfReferenceUID"), None if invented else patient)
+
+
+def fileBeside(node: Node, neighbour: Node) -> None:
+    """Put a new node in its neighbour's study, where the Data module and the DICOM export dialog look for it."""
+    hierarchy = slicer.vtkMRMLSubjectHierarchyNode.GetSubjectHierarchyNode(node.GetScene())
+    if item := hierarchy.GetItemByDataNode(neighbour):
+        hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
+
+
+def displayCopy(node: Node) -> Node:
+    """The volume that shows a PET's true values. Both references must agree, since cloning a node copies one."""
+    copy = node.GetNodeReference(COPY_ROLE)
+    return copy if copy and copy.GetNodeReference(SOURCE_ROLE) is node else None
+
+
+def original(node: Node) -> Node:
+    """The PET that a display copy was made from; any other node is its own original."""
+    source = node and node.GetNodeReference(SOURCE_ROLE)
+    return source if source and displayCopy(source) is node else node
+
+
+def modality(node: Node) -> str | None:
+    """DICOM's modality or, failing that, a guess that is good enough for a suggestion."""
+    if stated := seriesAttribute(node, "Modality"):
+        return stated
+    if node.GetImageData().GetScalarRange()[0] < -900:
+        return "CT"
+    return "PT" if re.search(r"pet|suv|\bpt\b", node.GetName() or "", re.IGNORECASE) else None
+
+
+def volumes(scene: Scene) -> list[Node]:
+    return [
+        node
+        for node in scene.GetNodesByClass("vtkMRMLScalarVolumeNode")
+        if node.GetClassName() == "vtkMRMLScalarVolumeNode"
+        and node.GetImageData()
+        and node.GetSaveWithScene()
+        and original(node) is node
+    ]
+
+
+def suggestPet(scene: Scene) -> Node:
+    """The PET loaded last, passing over any that is named as uncorrected."""
+    pets = [node for node in volumes(scene) if modality(node) == "PT"]
+    corrected = [node for node in pets if not re.search(r"\bnac\b|uncorr|no.?ac\b", node.GetName(), re.IGNORECASE)]
+    return (corrected or pets or [None])[-1]
+
+
+def cts(pet: Node) -> list[Node]:
+    """The CTs in the scene that are not another patient's."""
+    found = (node for node in volumes(pet.GetScene()) if node is not pet and modality(node) == "CT")
+    return [node for node in found if spaceOf(node).patient == spaceOf(pet).patient]
+
+
+def suggestCt(pet: Node) -> Node:
+    """A CT in another frame of reference is taken to be the planning CT; otherwise the PET's own is."""
+    return max(reversed(cts(pet)), key=lambda node: spaceOf(node).other_frame(spaceOf(pet)), default=None)
+
+
+def suggestOwnCt(pet: Node) -> Node:
+    frame = spaceOf(pet).frame_of_reference
+    return next((node for node in cts(pet) if frame and spaceOf(node).frame_of_reference == frame), None)

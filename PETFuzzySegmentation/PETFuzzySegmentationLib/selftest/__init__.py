@@ -1,0 +1,1 @@
+"""The self-test: it uses the real panel and views as a person would."""
