@@ -37,8 +37,8 @@ _MODULE_OF = {
     "commission": "commissioning",
     "write_commissioning": "commissioning",
     "write_report": "report",
-    "read_cohort": "cohort",
-    "run_batch": "cohort",
+    "read_cohort": "cohort.table",
+    "run_batch": "cohort.batch",
 }
 __all__ = ["__version__"]
 __all__ += list(_MODULE_OF)

@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from ..cohort import read_cohort, run_batch
+    from ..cohort.batch import run_batch
+    from ..cohort.table import read_cohort
 
     cases = [replace(case, unit=case.unit or args.unit) for case in read_cohort(args.table, args.encoding)]
     options = options_from(args)
