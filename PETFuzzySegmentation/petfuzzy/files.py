@@ -1,8 +1,10 @@
 """Writing files so that nothing is half-written, overwritten unasked, or mistaken for a path or a formula."""
 
 import csv
+import os
 import re
-import tempfile
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +16,7 @@ _FORMULA = ("=", "+", "-", "@")
 
 
 def refuse_existing(path: Path) -> None:
-    if path.exists():
+    if os.path.lexists(path):
         raise PetFuzzyError(f"{path.name} already exists. Choose another place, or ask to overwrite it.")
 
 
@@ -22,18 +24,25 @@ def refuse_existing(path: Path) -> None:
 def atomic_folder(folder: Path, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` only if the block succeeds."""
     # Beside the destination, so that the move is a rename and a failure leaves no new folder behind.
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    # Not tempfile's: on Windows, files keep the rights of its private folders, and no colleague could read them.
+    scratch = nearest / f".petfuzzy-{uuid.uuid4().hex[:8]}"
     try:
-        with tempfile.TemporaryDirectory(prefix=".petfuzzy-", dir=nearest) as scratch:
-            yield Path(scratch)
-            written = sorted(Path(scratch).iterdir())
-            for path in [] if overwrite else written:
+        scratch.mkdir()
+        yield scratch
+        written = sorted(scratch.iterdir())
+        for path in written:
+            if not overwrite:
                 refuse_existing(folder / path.name)
-            folder.mkdir(parents=True, exist_ok=True)
-            for path in written:
-                path.replace(folder / path.name)
+            elif (folder / path.name).is_dir() and path.is_file():
+                raise PetFuzzyError(f"{path.name} is a folder, and is not replaced by a file.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in written:
+            path.replace(folder / path.name)
     except OSError as error:
         raise PetFuzzyError(f"Cannot write the output: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager

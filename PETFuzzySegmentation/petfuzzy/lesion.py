@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from . import limits
 from .errors import PetFuzzyError
@@ -17,6 +16,7 @@ from .geometry import Grid, Window, bounding_window
 from .provenance import Doubt, Provenance
 from .sampling import block_mean, resample
 from .space import Space
+from .stamp import STAMP_KEY, stamp
 
 EDGE = 0.5
 RECORD_KEY = "petfuzzy_lesion"  # the NRRD field or segment tag that holds `Lesion.record()`
@@ -92,6 +92,8 @@ class Lesion:
 
     def contains(self, points: ArrayLike) -> np.ndarray:
         """Whether each of (..., 3) LPS points is inside."""
+        from scipy import ndimage  # slow to import, and an export does not need it
+
         indices = self.grid.to_index(points)
         values = ndimage.map_coordinates(self.field, indices.reshape(-1, 3).T, order=1)
         return (values >= EDGE).reshape(indices.shape[:-1])
@@ -134,7 +136,8 @@ class Lesion:
         """Write the mask on the lesion's own fine grid. NRRD also keeps the record, with the frame of reference."""
         from .volumes import write_volume  # SimpleITK takes longer to import than a click takes
 
-        write_volume(Path(path), self.mask, self.grid, {RECORD_KEY: self.record()}, overwrite)
+        fields = {RECORD_KEY: self.record(), STAMP_KEY: stamp(self.mask, self.grid)}
+        write_volume(Path(path), self.mask, self.grid, fields, overwrite)
 
 
 def details_from_record(text: str) -> dict[str, Any]:

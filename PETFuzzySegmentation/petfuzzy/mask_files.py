@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from . import limits
 from .errors import PetFuzzyError
@@ -21,6 +20,8 @@ MOST_LABELS = 200  # an image with more different values is a scan
 
 def read_mask_file(path: Path) -> list[Lesion]:
     volume = read_volume(path)
+    details = _our_details(volume)
+    volume = _occupied_slices(volume)
     low, high = volume.array.min(), volume.array.max()
     if not np.isfinite([low, high]).all():
         raise PetFuzzyError(f"{path.name} has voxels that are not numbers (NaN or infinite).")
@@ -30,10 +31,19 @@ def read_mask_file(path: Path) -> list[Lesion]:
     elif low < -0.01:
         raise PetFuzzyError(f"{path.name} is not a mask: it has negative values.")
     else:
-        lesions = _labels(volume, path, {"name": name} | _our_details(volume))
+        lesions = _labels(volume, path, {"name": name} | details)
     if not lesions:
         raise PetFuzzyError(f"{path.name} is empty: no voxel is inside.")
     return lesions
+
+
+def _occupied_slices(volume: Volume) -> Volume:
+    """With one more at each end. A mask as large as its CT is nearly all empty, and is searched only once."""
+    occupied = volume.array.reshape(len(volume.array), -1).any(1)
+    if not occupied.any():
+        return volume
+    window = (bounding_window(occupied[:, None, None], margin=1)[0], *(slice(0, n) for n in volume.grid.shape[1:]))
+    return replace(volume, array=volume.array[window], grid=volume.grid.crop(window))
 
 
 def _labels(volume: Volume, path: Path, details: dict[str, Any]) -> list[Lesion]:
@@ -48,6 +58,8 @@ def _labels(volume: Volume, path: Path, details: dict[str, Any]) -> list[Lesion]
         return [Lesion.from_mask(array, grid, **details)]
     if not len(labels):
         return []
+    from scipy import ndimage  # slow to import, and most files hold one mask
+
     window = bounding_window(array != 0)
     numbered = np.searchsorted(labels, array[window], side="right")
     lesions = []

@@ -7,15 +7,21 @@ import gzip
 import json
 import shutil
 import struct
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
+from . import limits
 from .errors import PetFuzzyError
+from .geometry import Grid
+from .volumes import grid_of
+from .voxels import read_if_checksum_holds, read_slices
 
 _HEADER_BYTES = 352
+_LONGEST_HEADER = 100_000_000  # with its extensions
+_UNITS_AT, _SFORM_CODE_AT, _SFORM_AT = 123, 254, 280
 _OFFSET_AT = 108  # of vox_offset, which scl_slope and scl_inter follow
 _COMMENT = 6  # the extension code for plain text
 _MARK = b"petfuzzy "
@@ -27,30 +33,46 @@ def is_nifti(path: Path) -> bool:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # what is not finite is refused later
-def read_voxels(path: Path, shape: tuple[int, ...], dtype: type | None) -> tuple[np.ndarray, dict[str, str]]:
+def read_voxels(reader: sitk.ImageFileReader, path: Path, dtype: type | None) -> tuple[np.ndarray, dict[str, str]]:
     """The scaled values of a file whose header ITK has accepted, and the fields that `add_fields` stored."""
     try:
-        with gzip.open(path) if _is_gzip(path) else path.open("rb") as stream:
+        zipped = _is_gzip(path)
+        with gzip.open(path) if zipped else path.open("rb") as stream:
             header = stream.read(_HEADER_BYTES)
             order = "<" if header[:4] == struct.pack("<i", 348) else ">"
             offset, slope, intercept = struct.unpack_from(f"{order}3f", header, _OFFSET_AT)
-            extensions = stream.read(max(int(offset) - _HEADER_BYTES, 0))
-            code = _DTYPES[struct.unpack_from(f"{order}h", header, 70)[0]]
-            array, stored = np.empty(shape, dtype or code), np.empty(shape[1:], order + code)
-            for plane in array:
-                if stream.readinto(stored.view(np.uint8).data.cast("B")) < stored.nbytes:
-                    raise EOFError
-                plane[:] = stored
-            stream.read(1)  # reaches gzip's checksum
-        _, found, text = extensions.partition(_MARK)
+            limits.require_within(offset, _LONGEST_HEADER, f"bytes in the header of {path.name}")
+            header += stream.read(max(int(offset) - _HEADER_BYTES, 0))
+            scaled = np.isfinite(slope) and slope != 0 and (slope, intercept) != (1, 0)
+            array = read_if_checksum_holds(reader, path, header) if zipped and not scaled else None
+            if array is None:
+                stored = np.dtype(order + _DTYPES[struct.unpack_from(f"{order}h", header, 70)[0]])
+                array = read_slices(stream, reader.GetSize()[::-1], stored, dtype)
+                stream.read(1)  # reaches gzip's checksum
+        _, found, text = header[_HEADER_BYTES:].partition(_MARK)
         fields = dict(json.loads(text.partition(b"\0")[0])) if found else {}
-    except (OSError, EOFError, KeyError, ValueError, OverflowError, TypeError, struct.error, zlib.error) as error:
-        raise PetFuzzyError(f"{path.name} is damaged or cut short.") from error
-    if np.isfinite(slope) and slope != 0 and (slope, intercept) != (1, 0):
+    except PetFuzzyError:
+        raise
+    except (KeyError, ValueError, OverflowError, TypeError, struct.error) as error:
+        raise EOFError from error
+    _require_one_place(header, order, grid_of(reader), path)
+    if scaled:
         array = array.astype(np.float32, copy=False)
         array *= slope
         array += np.nan_to_num(intercept)
     return array, fields
+
+
+def _require_one_place(header: bytes, order: str, grid: Grid, path: Path) -> None:
+    """A file may state two places. ITK then often takes the qform, where most other programs take the sform."""
+    in_mm = header[_UNITS_AT] & 7 in (0, 2)
+    if in_mm and struct.unpack_from(f"{order}h", header, _SFORM_CODE_AT)[0] > 0:
+        sform = np.reshape(struct.unpack_from(f"{order}12f", header, _SFORM_AT), (3, 4)) * [[-1], [-1], [1]]
+        stated = grid.to_index(grid.corners())[:, ::-1] @ sform[:, :3].T + sform[:, 3]
+        if not np.abs(stated - grid.corners()).max() <= grid.spacing.min() / 2:
+            raise PetFuzzyError(
+                f"{path.name} states two different positions (qform and sform). Save it again with the right one."
+            )
 
 
 def add_fields(plain: Path, target: Path, fields: Mapping[str, str]) -> None:

@@ -1,7 +1,6 @@
 """Reads an array that lies on one grid at the voxels of another."""
 
 import numpy as np
-from scipy import ndimage
 
 from .geometry import Grid
 
@@ -16,6 +15,8 @@ def resample(array: np.ndarray, source: Grid, target: Grid, outside: float | Non
     matrix = (source.to_index(target.origin + target.steps) - offset).T
     scales = matrix.diagonal()
     if np.abs(matrix - np.diag(scales)).max() > 1e-7:
+        from scipy import ndimage  # slow to import, and parallel grids do not need it
+
         mode = "nearest" if outside is None else "grid-constant"
         return ndimage.affine_transform(array, matrix, offset, target.shape, order=1, mode=mode, cval=outside or 0.0)
     # Parallel grids separate by axis, which is several times as fast.

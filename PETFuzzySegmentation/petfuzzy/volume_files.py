@@ -11,11 +11,14 @@ import SimpleITK as sitk
 from . import limits, nifti
 from .errors import PetFuzzyError
 from .geometry import Grid
-from .volumes import grid_of
+from .volumes import grid_of, itk_name
+from .voxels import Inflated, read_if_checksum_holds, read_slices, read_with_itk, stored_bytes, stored_type
 
 _READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
-_COMPRESSED = {b"encoding:gzip", b"encoding:gz", b"compresseddata=true"}
+_GZIP = {b"encoding:gzip", b"encoding:gz"}
+_COMPRESSED = {*_GZIP, b"compresseddata=true"}
 _BINARY = {b"encoding:raw", b"binarydata=true"}
+_SKIPS = (b"byteskip", b"lineskip", b"headersize")
 _BIG_ENDIAN = {b"endian:big", b"binarydatabyteordermsb=true", b"elementbyteordermsb=true"}
 
 
@@ -31,7 +34,7 @@ def read_volume(path: Path, dtype: type | None = None) -> Volume:
     if not path.is_file() or not (nifti.is_nifti(path) or path.suffix.lower() in _READERS):
         raise PetFuzzyError(f"{path.name} is not a NIfTI (.nii, .nii.gz), NRRD or MetaImage file.")
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
+    reader.SetFileName(itk_name(path))
     reader.SetImageIO(_READERS.get(path.suffix.lower(), "NiftiImageIO"))
     try:
         # Before ITK, which prints its complaints about a header that is cut short.
@@ -39,12 +42,10 @@ def read_volume(path: Path, dtype: type | None = None) -> Volume:
         reader.ReadImageInformation()
         fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
         grid = _checked_grid(reader, path, layered="Segment0_ID" in fields)
-        if dtype is np.float32 and reader.GetNumberOfComponents() == 1:
-            reader.SetOutputPixelType(sitk.sitkFloat32)  # so that wider values are not held twice
         if header:
-            array = _voxels(reader, path, *header)
+            array = _voxels(reader, path, *header, dtype)
         else:
-            array, fields = nifti.read_voxels(path, grid.shape, dtype)
+            array, fields = nifti.read_voxels(reader, path, dtype)
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise PetFuzzyError(f"{path.name} is damaged or cut short, or cannot be opened.") from error
     with np.errstate(over="ignore"):
@@ -74,26 +75,24 @@ def _text_header(path: Path) -> tuple[set[bytes], int | None]:
     raise EOFError
 
 
-def _voxels(reader: sitk.ImageFileReader, path: Path, lines: set[bytes], start: int | None) -> np.ndarray:
+def _voxels(
+    reader: sitk.ImageFileReader, path: Path, lines: set[bytes], start: int | None, dtype: type | None
+) -> np.ndarray:
     """ITK stops before the checksum of a NRRD, and goes on after a MetaImage has failed to inflate."""
-    shape, components = reader.GetSize()[::-1], reader.GetNumberOfComponents()
-    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], reader.GetPixelID())).dtype
-    size = math.prod(shape) * components * dtype.itemsize
-    if start is not None and lines & _COMPRESSED:
-        data = _inflate(path, start, size)
-        if components == 1 and not lines & _BIG_ENDIAN:
-            return np.frombuffer(data, dtype).reshape(shape)
-    elif start is not None and lines & _BINARY and path.stat().st_size - start < size:
+    if start is None or not lines & (_COMPRESSED | _BINARY):
+        return read_with_itk(reader)
+    if lines & _GZIP and (proven := read_if_checksum_holds(reader, path)) is not None:
+        return proven
+    if not lines & _COMPRESSED and path.stat().st_size - start < stored_bytes(reader):
         raise EOFError
-    return sitk.GetArrayFromImage(reader.Execute())
-
-
-def _inflate(path: Path, start: int, size: int) -> bytearray:
-    data, inflater = bytearray(), zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or zlib
-    with path.open("rb") as stream:
-        stream.seek(start)
-        while not inflater.eof and len(data) <= size and (block := stream.read(1 << 15)):
-            data += inflater.decompress(block)
-    if not inflater.eof or len(data) != size:
-        raise EOFError
-    return data
+    stored = stored_type(reader).newbyteorder(">" if lines & _BIG_ENDIAN else "<")
+    slices, rows, columns = reader.GetSize()[::-1]
+    with path.open("rb") as file:
+        file.seek(start)
+        stream = Inflated(file) if lines & _COMPRESSED else file
+        array = read_slices(stream, (slices, rows, columns * reader.GetNumberOfComponents()), stored, dtype)
+        if stream is not file and stream.read(1):
+            raise EOFError
+    # ITK knows on which axis a file keeps its layers, and what a header asks to skip.
+    skips = any(line.startswith(_SKIPS) for line in lines)
+    return read_with_itk(reader) if skips or reader.GetNumberOfComponents() > 1 else array

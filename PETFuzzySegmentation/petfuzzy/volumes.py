@@ -1,5 +1,7 @@
 """Arrays and grids to and from SimpleITK, and so to and from NRRD, NIfTI and MetaImage files."""
 
+import locale
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +11,16 @@ import SimpleITK as sitk
 from .errors import PetFuzzyError
 from .files import atomic_file
 from .geometry import Grid
+
+
+def itk_name(path: Path) -> str:
+    """A path as ITK needs it: in UTF-8, which the C library on Windows has to be told."""
+    if sys.platform == "win32":
+        locale.setlocale(locale.LC_CTYPE, ".UTF8")
+    try:
+        return str(path).encode().decode()
+    except UnicodeError:  # SimpleITK would end the process
+        raise PetFuzzyError(f"The path of {path.name!a} is not valid Unicode. Rename the file or its folder.") from None
 
 
 def grid_of(image: "sitk.Image | sitk.ImageFileReader") -> Grid:
@@ -31,7 +43,7 @@ def write_volume(path: Path, array: np.ndarray, grid: Grid, header: Mapping[str,
         image.SetMetaData(key, value)
     with atomic_file(path, overwrite) as scratch:
         try:
-            sitk.WriteImage(image, str(scratch), useCompression=True, compressionLevel=1)
+            sitk.WriteImage(image, itk_name(scratch), useCompression=True, compressionLevel=1)
         except RuntimeError as error:
             raise PetFuzzyError(
                 f"Cannot write {path.name}. The name must end in .nrrd, .nii, .nii.gz or .mha, and the disk have room."

@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `run(args) -> exit status`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -24,6 +25,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe's code page lacks most scripts
     parser = argparse.ArgumentParser(prog="petfuzzy", description="Outline tumours on PET with one click.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

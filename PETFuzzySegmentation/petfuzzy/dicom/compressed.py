@@ -9,6 +9,7 @@ from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from ..errors import PetFuzzyError
+from ..volumes import itk_name
 
 _PIXEL_ATTRIBUTES = (
     "SamplesPerPixel",
@@ -35,7 +36,7 @@ def decode_with_itk(dataset: Dataset, path: Path) -> np.ndarray:
         copy = Path(scratch, "pixels.dcm")
         bare.save_as(copy)
         try:
-            return sitk.GetArrayFromImage(sitk.ReadImage(str(copy), imageIO="GDCMImageIO"))
+            return sitk.GetArrayFromImage(sitk.ReadImage(itk_name(copy), imageIO="GDCMImageIO"))
         except RuntimeError as error:
             syntax = dataset.file_meta.TransferSyntaxUID.name
             raise PetFuzzyError(f"The compressed pixels of {path.name} cannot be decoded ({syntax}).") from error

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ..errors import PetFuzzyError
 from .header import Header
-from .inputs import tracer_item
+from .inputs import tracer_items
 
 _FDG_CODES = ("C-B1031", "35321007", "Y-X1743")
 _FDG_NAMES = re.compile(r"(?<![a-z])fdg|(fluoro|fluor|flu)\W*(2\W*)?de[sz]?ox[iy]\W*(d\W*)?gl[uy][ck]os", re.IGNORECASE)
@@ -26,7 +26,7 @@ _GE_SETTINGS = {"GEIterations": 0x000910B2, "GESubsets": 0x000910B3, "GEPostFilt
 def tracer_name(header: Header) -> str | None:
     """ "FDG" for any spelling of fluorodeoxyglucose; otherwise as the header has it."""
     with suppress(PetFuzzyError):
-        item = tracer_item(header)
+        item = tracer_items(header)[0]
         codes = item.items("RadiopharmaceuticalCodeSequence")
         names = [item.text("Radiopharmaceutical"), *(code.text("CodeMeaning") for code in codes)]
         names = [_printable(name.replace("^", " ")) for name in names if name.upper() not in ("", "OTHER", "UNKNOWN")]

@@ -81,16 +81,17 @@ class Inputs:
 
     @cached_property
     def tracers(self) -> list[Header]:
-        """Each slice's item of the radiopharmaceutical sequence; one only for slices that store the same bytes."""
+        """The injections that the slices may show; once only for slices that store the same bytes."""
         distinct = {header.identity("RadiopharmaceuticalInformationSequence"): header for header in self.headers}
-        return [tracer_item(header) for header in distinct.values()]
+        return [item for header in distinct.values() for item in tracer_items(header)]
 
     def stating(self, keyword: str) -> Header:
         """A header with the series' value of an attribute, on which all slices must agree."""
         headers = self.tracers if keyword.startswith("Radio") else self.headers
         distinct = {header.text(keyword): header for header in headers}
         if len({_comparable(text) for text in distinct}) > 1:
-            raise PetFuzzyError(f"{named(keyword)} differs between slices.")
+            several = headers is self.tracers and len(tracer_items(self.headers[0])) > 1
+            raise PetFuzzyError(f"{named(keyword)} differs between {'the injections listed' if several else 'slices'}.")
         return headers[0]
 
     def text(self, keyword: str) -> str:
@@ -138,12 +139,13 @@ class Inputs:
         return value
 
 
-def tracer_item(header: Header) -> Header:
-    """The item of the radiopharmaceutical sequence that a slice shows, or an empty one."""
+def tracer_items(header: Header) -> list[Header]:
+    """The items of the radiopharmaceutical sequence that a slice may show, or an empty one."""
     items = header.items("RadiopharmaceuticalInformationSequence")
     agent = header.text("RadiopharmaceuticalAgentNumber")
     used = [item for item in items if agent and item.text("RadiopharmaceuticalAgentNumber") == agent]
-    return (used or items or [Header(header.path, {})])[0]
+    dosed = [item for item in items if item.text("RadionuclideTotalDose").strip("0.")]
+    return used or dosed or items[:1] or [Header(header.path, {})]
 
 
 def _comparable(text: str) -> float | str:

@@ -18,7 +18,11 @@ _MODALITY_OF_CLASS = {
     **{_STORAGE + number: "PT" for number in ("128", "128.1", "130")},
     **{_STORAGE + number: "CT" for number in ("2", "2.1", "2.2")},
 }
-_IDENTITY = ("SOPInstanceUID", "ImagePositionPatient", "InstanceNumber", "FrameReferenceTime", "TriggerTime")
+# Programs that convert or anonymise a file may keep its UIDs, and their copy must not pass for the original.
+_IDENTITY = (
+    *("SOPInstanceUID", "ImagePositionPatient", "InstanceNumber", "FrameReferenceTime", "TriggerTime"),
+    *("PatientID", "FrameOfReferenceUID", "PatientWeight", "Units", "RescaleSlope"),
+)
 _PICTURES = {"LOCALIZER", "REPROJECTION", "MIP", "PET_MIP", "SCREEN SAVE"}
 
 

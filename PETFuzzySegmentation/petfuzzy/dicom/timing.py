@@ -49,6 +49,9 @@ def remaining_fraction(inputs: Inputs) -> np.ndarray:
     inputs.record("Time since injection", f"{uptake / 60:.1f} min", "the two times above")
     if uptake < -300:
         inputs.note(f"The injection is {-uptake / 60:.0f} min after the start of the scan. Check both clocks.")
+    elif uptake < 300 and half_life > 1000 and "DYNAMIC" not in inputs.headers[0].words("SeriesType"):
+        # Consoles fill in the time of the scan when nobody enters the injection's.
+        inputs.note("The scan starts within 5 min of the injection. Check that the injection time was entered.")
     elapsed = np.array([(moment - injection).total_seconds() for moment in moments])
     if np.abs(elapsed).max() > 40 * half_life:
         raise PetFuzzyError("The injection time or the half-life is wrong: none of the dose would be left.")
@@ -92,7 +95,9 @@ def _series_start(inputs: Inputs, decay: float) -> tuple[list[datetime], str]:
         if len(moments) == len(headers):
             # Anonymisers shift public dates and leave private ones, so only the time of day can be trusted.
             scanned = _scan_moment(headers[0]) or moments[0].replace(tzinfo=None)
-            return [nearest(moment.time(), scanned) for moment in moments], source
+            moments = [nearest(moment.time(), scanned) for moment in moments]
+            _note_other_clock(inputs, moments[0], decay, source)
+            return moments, source
 
     starts = _acquisition_times(headers)
     series_time = read_time(inputs.stating("SeriesTime"), "SeriesTime")
@@ -114,6 +119,17 @@ def _series_start(inputs: Inputs, decay: float) -> tuple[list[datetime], str]:
     if not agree(moments):
         inputs.note("The slices' times point to different starts of the scan. Each slice was given its own.")
     return moments, source
+
+
+def _note_other_clock(inputs: Inputs, moment: datetime, decay: float, source: str) -> None:
+    """An anonymiser that shifts times of day may miss the private one, which is then on another clock."""
+    with suppress(PetFuzzyError):
+        starts = _acquisition_times(inputs.headers)
+        public = [min(starts), _series_moment(inputs.headers[0]) or starts[0]]
+        with suppress(PetFuzzyError):
+            public.append(_counted_back(inputs, starts, decay)[0][0])
+        if min(abs((nearest(one.time(), moment) - moment).total_seconds()) for one in public) * decay > 0.05:
+            inputs.note(f"The {source} was followed, but fits neither the series nor the acquisition time. Check it.")
 
 
 def _counted_back(inputs: Inputs, starts: list[datetime], decay: float) -> tuple[list[datetime], str]:

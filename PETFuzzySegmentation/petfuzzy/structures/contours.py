@@ -1,7 +1,8 @@
 """The ROIs of an RT Structure Set as polygons, checked for damage but not yet filled."""
 
+import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..space import Space
 from .objects import opened, whole
 
 RECORD_GROUP, RECORD_CREATOR, RECORD_ELEMENT = 0x3007, "PETFuzzySegmentation", 0x01  # holds `Lesion.record()`
+CHECKSUM_ELEMENT = 0x02  # of the contours that the record speaks of
 FARTHEST_MM = 100_000
 
 _CLOSED = {b"CLOSED_PLANAR", b"CLOSEDPLANAR_XOR", b"INTERPOLATED_PLANAR"}
@@ -68,14 +70,14 @@ def rois_of(dataset: Dataset) -> list[Roi]:
     for number, roi in described.items():
         name = str(roi.get("ROIName") or f"ROI {number}")
         color = np.ravel(drawn.get(number, Dataset()).get("ROIDisplayColor") or ())
+        contours = tuple(filter(None, (_contour(whole(item), name) for item in items.get(number, []))))
         details = {
             "color": tuple(color.astype(int).clip(0, 255).tolist()) if len(color) == 3 else PALETTE[0],
             "roi_type": str(types.get(number) or ""),
-            **_recorded(roi),
+            **_recorded(roi, contours),
         }
         space = Space.of(roi.get("ReferencedFrameOfReferenceUID"), str(dataset.get("PatientID") or ""))
-        contours = (_contour(whole(item), name) for item in items.get(number, []))
-        rois.append(Roi(number, name, space, details, tuple(contour for contour in contours if contour)))
+        rois.append(Roi(number, name, space, details, contours))
     return rois
 
 
@@ -85,6 +87,10 @@ def raw(item: Dataset, keyword: str) -> bytes:
     return b"" if element is None else bytes(element.value or b"").strip(b" \0")
 
 
+def checksum(polygons: Iterable[np.ndarray]) -> str:
+    return f"{zlib.crc32(b''.join((polygon + 0.0).astype('<f8').tobytes() for polygon in polygons)):08x}"
+
+
 def _by_number(items: Iterable[Dataset], keyword: str) -> dict[int, Dataset]:
     pairs = [(int(item[keyword].value), whole(item)) for item in items]
     if len(dict(pairs)) < len(pairs):
@@ -92,12 +98,16 @@ def _by_number(items: Iterable[Dataset], keyword: str) -> dict[int, Dataset]:
     return dict(pairs)
 
 
-def _recorded(roi: Dataset) -> dict[str, Any]:
+def _recorded(roi: Dataset, contours: Iterable[Contour]) -> dict[str, Any]:
+    """A planning system may keep our record on an ROI that it has changed."""
     try:
-        record = roi.get_private_item(RECORD_GROUP, RECORD_ELEMENT, RECORD_CREATOR).value
+        block = roi.private_block(RECORD_GROUP, RECORD_CREATOR)
+        record, stated = block[RECORD_ELEMENT].value, block[CHECKSUM_ELEMENT].value
     except KeyError:
         return {}
     details = details_from_record(record)
+    if stated not in (found := checksum(contour.points for contour in contours), found.encode()):
+        details["provenance"] = replace(details["provenance"], edited=True)
     return {key: details[key] for key in ("provenance", "doubts")}
 
 

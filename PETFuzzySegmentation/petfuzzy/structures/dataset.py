@@ -18,7 +18,7 @@ from ..lesion import Lesion
 from ..series import Series
 from ..space import Space
 from ..version import __version__
-from .contours import RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP
+from .contours import CHECKSUM_ELEMENT, RECORD_CREATOR, RECORD_ELEMENT, RECORD_GROUP, checksum
 from .encoding import contour_item, image_items, verbatim
 from .objects import write_object
 from .placement import Placed
@@ -123,7 +123,9 @@ def add_roi(dataset: Dataset, number: int, placed: Placed, outline: Outline, ser
         ROIGenerationDescription=_summary(lesion)[:64],
     )
     record = replace(lesion, space=Space()).record()  # an anonymiser would not find the patient's digest here
-    roi.private_block(RECORD_GROUP, RECORD_CREATOR, create=True).add_new(RECORD_ELEMENT, "UT", record)
+    block = roi.private_block(RECORD_GROUP, RECORD_CREATOR, create=True)
+    block.add_new(RECORD_ELEMENT, "UT", record)
+    block.add_new(CHECKSUM_ELEMENT, "LO", checksum(polygon for polygons in outline.values() for polygon in polygons))
     drawn = item(ReferencedROINumber=number, ROIDisplayColor=[int(part) for part in lesion.color])
     contours = (contour_item(polygon, series.slices[index]) for index in outline for polygon in outline[index])
     drawn.add(verbatim("ContourSequence", b"".join(contours)))

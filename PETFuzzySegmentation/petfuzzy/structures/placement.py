@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
+import SimpleITK as sitk
 
 from ..errors import PetFuzzyError
 from ..lesion import Lesion
@@ -36,6 +36,10 @@ def place(
         raise PetFuzzyError("There is no contour to export.")
     if not series.space.frame_of_reference:
         raise PetFuzzyError(f"The {series.modality} series has no frame of reference, so no contour can refer to it.")
+    if len({(one.sop_instance_uid, one.frame) for one in series.slices if one.sop_instance_uid}) < len(series.slices):
+        raise PetFuzzyError(
+            f"The {series.modality}'s slices lack a SOPInstanceUID of their own, so no contour can refer to them."
+        )
     if registration and registration.target.other_frame(series.space):
         raise PetFuzzyError(f"The registration leads to another frame of reference than the {series.modality}'s.")
     planes, taken = Planes.of(series), {name.strip().casefold() for name in taken_names}
@@ -132,10 +136,15 @@ def _overhang_mm(points: np.ndarray, series: Series, planes: Planes) -> np.ndarr
 
 def _missed_islands(lesion: Lesion, planes: Planes) -> int:
     """The number of separate parts whose box no plane cuts, if there are several parts."""
-    labels, count = ndimage.label(lesion.mask)
-    if count == 1:
+    # Not SciPy's labelling, whose import would be a fifth of an export's time.
+    parts, shapes = sitk.ConnectedComponentImageFilter(), sitk.LabelShapeStatisticsImageFilter()
+    labels = parts.Execute(sitk.GetImageFromArray(lesion.mask.view(np.uint8)))
+    if parts.GetObjectCount() == 1:
         return 0
-    boxes = np.array([[(s.start, s.stop) for s in box] for box in ndimage.find_objects(labels)]) - 0.5
+    shapes.ComputePerimeterOff()
+    shapes.Execute(labels)
+    starts_and_sizes = np.reshape([shapes.GetBoundingBox(label) for label in shapes.GetLabels()], (-1, 2, 3))
+    boxes = starts_and_sizes.cumsum(1).transpose(0, 2, 1)[:, ::-1] - 0.5
     rises = boxes * (lesion.grid.steps @ planes.normal)[:, None]
     ends = np.sort(rises, axis=2).sum(1) + lesion.grid.origin @ planes.normal
     return int(np.count_nonzero(np.diff(np.searchsorted(planes.heights, ends)) == 0))

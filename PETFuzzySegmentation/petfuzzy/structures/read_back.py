@@ -45,8 +45,9 @@ def read_back(
         _require(_holds(roi, [one for polygons in outline.values() for one in polygons]), "a contour has changed")
         volume = 0.0
         for contour in roi.contours:
-            _require(contour.images() in slice_of, "a contour refers to no image of the series")
-            index, points = slice_of[contour.images()], contour.points @ planes.axes.T
+            images = contour.images()
+            _require(images in slice_of, "a contour refers to no image of the series")
+            index, points = slice_of[images], contour.points @ planes.axes.T
             _require(np.abs(points[:, 2] - planes.heights[index]).max() <= OFF_PLANE_MM, "a contour is off its slice")
             volume += area(points[:, :2]) * planes.thicknesses[index] / 1000
         checks.append(RoiCheck(roi.name, lesion.volume_ml, float(volume), len(outline)))

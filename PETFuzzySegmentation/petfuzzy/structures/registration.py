@@ -72,11 +72,13 @@ def read_registration(path: str | Path, source: Space, target: Space, confirmed:
 def _itk_matrix(path: Path) -> np.ndarray:
     import SimpleITK as sitk  # slow to import, and most exports need no registration
 
+    from ..volumes import itk_name
+
     with parsing(path):
         limits.require_within(path.stat().st_size, limits.STRUCTURE_SET_BYTES, f"bytes in {path.name}")
         if not _is_whole(path):
             raise EOFError
-        transform = sitk.ReadTransform(str(path))
+        transform = sitk.ReadTransform(itk_name(path))
     if transform.GetDimension() != 3 or not transform.IsLinear():
         raise PetFuzzyError("Only a rigid or affine transform in three dimensions can carry a contour.")
     return matrix_of(transform)
