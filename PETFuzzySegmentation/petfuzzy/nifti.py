@@ -3,23 +3,21 @@
 ITK reads a file that is cut short without complaint, turns NaN into zero, and drops header extensions.
 """
 
-import gzip
 import json
+import os
 import shutil
 import struct
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from . import limits
 from .errors import PetFuzzyError
 from .geometry import Grid
-from .volumes import grid_of
-from .voxels import read_if_checksum_holds, read_slices
+from .volumes import NIFTI_HEADER_BYTES
+from .voxels import gzip, read_slices
 
-_HEADER_BYTES = 352
 _LONGEST_HEADER = 100_000_000  # with its extensions
 _UNITS_AT, _SFORM_CODE_AT, _SFORM_AT = 123, 254, 280
 _OFFSET_AT = 108  # of vox_offset, which scl_slope and scl_inter follow
@@ -33,30 +31,26 @@ def is_nifti(path: Path) -> bool:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # what is not finite is refused later
-def read_voxels(reader: sitk.ImageFileReader, path: Path, dtype: type | None) -> tuple[np.ndarray, dict[str, str]]:
+def read_voxels(path: Path, grid: Grid, dtype: type | None) -> tuple[np.ndarray, dict[str, str]]:
     """The scaled values of a file whose header ITK has accepted, and the fields that `add_fields` stored."""
     try:
-        zipped = _is_gzip(path)
-        with gzip.open(path) if zipped else path.open("rb") as stream:
-            header = stream.read(_HEADER_BYTES)
+        with gzip.open(path) if _is_gzip(path) else path.open("rb") as stream:
+            header = stream.read(NIFTI_HEADER_BYTES)
             order = "<" if header[:4] == struct.pack("<i", 348) else ">"
             offset, slope, intercept = struct.unpack_from(f"{order}3f", header, _OFFSET_AT)
             limits.require_within(offset, _LONGEST_HEADER, f"bytes in the header of {path.name}")
-            header += stream.read(max(int(offset) - _HEADER_BYTES, 0))
-            scaled = np.isfinite(slope) and slope != 0 and (slope, intercept) != (1, 0)
-            array = read_if_checksum_holds(reader, path, header) if zipped and not scaled else None
-            if array is None:
-                stored = np.dtype(order + _DTYPES[struct.unpack_from(f"{order}h", header, 70)[0]])
-                array = read_slices(stream, reader.GetSize()[::-1], stored, dtype)
-                stream.read(1)  # reaches gzip's checksum
-        _, found, text = header[_HEADER_BYTES:].partition(_MARK)
+            header += stream.read(max(int(offset) - NIFTI_HEADER_BYTES, 0))
+            stored = np.dtype(order + _DTYPES[struct.unpack_from(f"{order}h", header, 70)[0]])
+            array = read_slices(stream, grid.shape, stored, dtype)
+            stream.seek(0, os.SEEK_END)  # reaches gzip's checksum
+        _, found, text = header[NIFTI_HEADER_BYTES:].partition(_MARK)
         fields = dict(json.loads(text.partition(b"\0")[0])) if found else {}
     except PetFuzzyError:
         raise
     except (KeyError, ValueError, OverflowError, TypeError, struct.error) as error:
         raise EOFError from error
-    _require_one_place(header, order, grid_of(reader), path)
-    if scaled:
+    _require_one_place(header, order, grid, path)
+    if np.isfinite(slope) and slope != 0 and (slope, intercept) != (1, 0):
         array = array.astype(np.float32, copy=False)
         array *= slope
         array += np.nan_to_num(intercept)
@@ -83,8 +77,8 @@ def add_fields(plain: Path, target: Path, fields: Mapping[str, str]) -> None:
         plain.open("rb") as source,
         gzip.open(target, "wb", compresslevel=1) if target.suffix.lower() == ".gz" else target.open("wb") as stream,
     ):
-        header = bytearray(source.read(_HEADER_BYTES))
-        struct.pack_into("f", header, _OFFSET_AT, _HEADER_BYTES + size)
+        header = bytearray(source.read(NIFTI_HEADER_BYTES))
+        struct.pack_into("f", header, _OFFSET_AT, NIFTI_HEADER_BYTES + size)
         header[348] = 1  # extensions follow
         stream.write(header + struct.pack("2i", size, _COMMENT) + text.ljust(size - 8, b"\0"))
         shutil.copyfileobj(source, stream)

@@ -46,17 +46,10 @@ def write_pet_file(pet: PetImage, path: Path, overwrite: bool) -> None:
     array = pet.array.astype(np.float32, copy=False)
     fields = {RECORD_KEY: json.dumps(record), STAMP_KEY: stamp(array, pet.grid)}
     if not nifti.is_nifti(path):
-        if path.suffix not in (".nrrd", ".mha"):
-            raise PetFuzzyError(f"Cannot write {path.name}. The name must end in .nrrd, .nii, .nii.gz or .mha.")
         return write_volume(path, array, pet.grid, fields, overwrite)
-    directions = pet.grid.steps / pet.grid.spacing[:, None]
-    if np.abs(directions @ directions.T - np.eye(3)).max() > 1e-4:
-        raise PetFuzzyError("This image is sheared, which NIfTI would lose. Write it as .nrrd.")
     with atomic_file(path, overwrite) as scratch:
         plain = scratch.with_name(f"{uuid.uuid4()}.nii")
         write_volume(plain, array, pet.grid, {}, overwrite=True)
-        if plain.stat().st_size <= array.nbytes:  # ITK does not notice
-            raise PetFuzzyError(f"Cannot write {path.name}: the disk is full.")
         nifti.add_fields(plain, scratch, fields)
         plain.unlink()
 

@@ -1,7 +1,6 @@
 """Reads NIfTI, NRRD and MetaImage files, and refuses those that are not whole."""
 
 import math
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +11,12 @@ from . import limits, nifti
 from .errors import PetFuzzyError
 from .geometry import Grid
 from .volumes import grid_of, itk_name
-from .voxels import Inflated, read_if_checksum_holds, read_slices, read_with_itk, stored_bytes, stored_type
+from .voxels import Inflated, read_slices, zlib
 
 _READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
-_GZIP = {b"encoding:gzip", b"encoding:gz"}
-_COMPRESSED = {*_GZIP, b"compresseddata=true"}
+_COMPRESSED = {b"encoding:gzip", b"encoding:gz", b"compresseddata=true"}
 _BINARY = {b"encoding:raw", b"binarydata=true"}
+_BEST_COMPRESSION = 1032  # that deflate can reach
 _SKIPS = (b"byteskip", b"lineskip", b"headersize")
 _BIG_ENDIAN = {b"endian:big", b"binarydatabyteordermsb=true", b"elementbyteordermsb=true"}
 
@@ -42,10 +41,13 @@ def read_volume(path: Path, dtype: type | None = None) -> Volume:
         reader.ReadImageInformation()
         fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
         grid = _checked_grid(reader, path, layered="Segment0_ID" in fields)
+        detached = header and header[1] is None
+        if not detached and grid.size > _BEST_COMPRESSION * path.stat().st_size:
+            raise EOFError
         if header:
             array = _voxels(reader, path, *header, dtype)
         else:
-            array, fields = nifti.read_voxels(reader, path, dtype)
+            array, fields = nifti.read_voxels(path, grid, dtype)
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise PetFuzzyError(f"{path.name} is damaged or cut short, or cannot be opened.") from error
     with np.errstate(over="ignore"):
@@ -79,20 +81,20 @@ def _voxels(
     reader: sitk.ImageFileReader, path: Path, lines: set[bytes], start: int | None, dtype: type | None
 ) -> np.ndarray:
     """ITK stops before the checksum of a NRRD, and goes on after a MetaImage has failed to inflate."""
-    if start is None or not lines & (_COMPRESSED | _BINARY):
-        return read_with_itk(reader)
-    if lines & _GZIP and (proven := read_if_checksum_holds(reader, path)) is not None:
-        return proven
-    if not lines & _COMPRESSED and path.stat().st_size - start < stored_bytes(reader):
-        raise EOFError
-    stored = stored_type(reader).newbyteorder(">" if lines & _BIG_ENDIAN else "<")
-    slices, rows, columns = reader.GetSize()[::-1]
-    with path.open("rb") as file:
-        file.seek(start)
-        stream = Inflated(file) if lines & _COMPRESSED else file
-        array = read_slices(stream, (slices, rows, columns * reader.GetNumberOfComponents()), stored, dtype)
-        if stream is not file and stream.read(1):
-            raise EOFError
-    # ITK knows on which axis a file keeps its layers, and what a header asks to skip.
-    skips = any(line.startswith(_SKIPS) for line in lines)
-    return read_with_itk(reader) if skips or reader.GetNumberOfComponents() > 1 else array
+    components = reader.GetNumberOfComponents()
+    if start is not None and lines & (_COMPRESSED | _BINARY):
+        stored = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], reader.GetPixelID())).dtype
+        stored = stored.newbyteorder(">" if lines & _BIG_ENDIAN else "<")
+        columns, rows, slices = reader.GetSize()
+        with path.open("rb") as file:
+            file.seek(start)
+            stream = Inflated(file) if lines & _COMPRESSED else file
+            array = read_slices(stream, (slices, rows, columns * components), stored, dtype)
+            if stream is not file and stream.read(1):
+                raise EOFError
+        # Only ITK knows on which axis a file keeps its layers, and what its header asks to skip.
+        if components == 1 and not any(line.startswith(_SKIPS) for line in lines):
+            return array
+    if dtype is np.float32 and components == 1:
+        reader.SetOutputPixelType(sitk.sitkFloat32)  # so that wider values are not held twice
+    return sitk.GetArrayFromImage(reader.Execute())

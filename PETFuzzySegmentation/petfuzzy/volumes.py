@@ -1,8 +1,11 @@
 """Arrays and grids to and from SimpleITK, and so to and from NRRD, NIfTI and MetaImage files."""
 
 import locale
+import struct
 import sys
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,8 @@ import SimpleITK as sitk
 from .errors import PetFuzzyError
 from .files import atomic_file
 from .geometry import Grid
+
+NIFTI_HEADER_BYTES = 352
 
 
 def itk_name(path: Path) -> str:
@@ -38,13 +43,29 @@ def to_sitk(array: np.ndarray, grid: Grid) -> sitk.Image:
 
 def write_volume(path: Path, array: np.ndarray, grid: Grid, header: Mapping[str, str], overwrite: bool) -> None:
     """Write in the format that the name's ending gives. NRRD and MetaImage keep the `header` fields."""
+    if not path.name.endswith((".nrrd", ".nii", ".nii.gz", ".mha")):
+        raise PetFuzzyError(f"Cannot write {path.name}. The name must end in .nrrd, .nii, .nii.gz or .mha.")
+    if path.suffix in (".nii", ".gz"):
+        directions = grid.steps / grid.spacing[:, None]
+        if np.abs(directions @ directions.T - np.eye(3)).max() > 1e-4:
+            raise PetFuzzyError("This image is sheared, which NIfTI would lose. Write it as .nrrd.")
     image = to_sitk(array, grid)
     for key, value in header.items():
         image.SetMetaData(key, value)
     with atomic_file(path, overwrite) as scratch:
-        try:
+        with suppress(RuntimeError):
             sitk.WriteImage(image, itk_name(scratch), useCompression=True, compressionLevel=1)
-        except RuntimeError as error:
-            raise PetFuzzyError(
-                f"Cannot write {path.name}. The name must end in .nrrd, .nii, .nii.gz or .mha, and the disk have room."
-            ) from error
+            if _is_complete(scratch, sitk.GetArrayViewFromImage(image)):
+                return
+        raise PetFuzzyError(f"Cannot write {path.name}: the disk is full, or the path is too long.")
+
+
+def _is_complete(path: Path, voxels: np.ndarray) -> bool:
+    """ITK often fails to notice a full disk. Compressed data ends with its length (gzip) or its checksum (zlib)."""
+    length = voxels.nbytes + (0 if path.suffix == ".nrrd" else NIFTI_HEADER_BYTES)
+    if path.suffix == ".nii":
+        return path.stat().st_size == length
+    end = struct.pack(">I", zlib.adler32(voxels.data)) if path.suffix == ".mha" else struct.pack("<I", length % 2**32)
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - 4, 0))
+        return stream.read() == end

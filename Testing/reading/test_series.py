@@ -1,6 +1,7 @@
 """Finding a series, ordering its slices, and choosing a frame."""
 
 import copy
+import re
 import shutil
 
 import numpy as np
@@ -245,3 +246,10 @@ def test_reading_can_be_cancelled(tmp_path):
     paths = write_pet(tmp_path)
     with progress.listening(cancel), pytest.raises(Cancelled):
         read_pet_series(paths)
+
+
+@pytest.mark.parametrize("changes", [{"PatientID": "anonymised"}, {"PatientWeight": 60}, {"RescaleSlope": 1e-4}])
+def test_a_changed_copy_that_kept_its_uids_does_not_pass_for_the_original(tmp_path, changes):
+    write_pet(tmp_path / "original")
+    rewrite(write_pet(tmp_path / "a copy"), lambda dataset: dataset.update(changes))
+    assert re.search("PatientID .* differs|folder of its own", refusal(read_pet, tmp_path))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from petfuzzy.dicom.suv import SuvOverrides
 from petfuzzy.reading import read_pet
-from reading.made_up import HALF_LIFE, SUV, assert_suv, bqml, refusal, write_pet
+from reading.made_up import HALF_LIFE, SUV, assert_suv, bqml, item, refusal, rewrite, write_pet
 
 ZR89 = 282_240.0
 TIME, DATETIME = "RadiopharmaceuticalStartTime", "RadiopharmaceuticalStartDateTime"
@@ -146,3 +146,25 @@ def test_any_time_of_day_and_any_shift_of_the_injections_date_give_the_same_suv(
     stated |= {f"{what}Time": f"{scan:%H%M%S.%f}" for what in ("Series", "Acquisition")}
     write_pet(folder, SUV * bqml(uptake), **stated)
     assert_suv(folder)
+
+
+def test_a_private_time_on_another_clock_is_noted(tmp_path):
+    for stated, doubtful in (("100000", False), ("120000", True)):
+        write_pet(tmp_path, private=[(0x0009100D, "DT", f"20250101{stated}")])
+        assert any("fits neither" in note for note in read_pet(tmp_path).suv.notes) == doubtful
+
+
+def test_an_injection_at_the_very_start_of_a_static_scan_is_noted(tmp_path):
+    write_pet(tmp_path, RadiopharmaceuticalStartTime="100000", RadiopharmaceuticalStartDateTime=None)
+    assert "Check that the injection time was entered" in read_pet(tmp_path).suv.notes[0]
+
+
+def test_of_two_injections_neither_is_guessed(tmp_path):
+    def listed_first(**attributes):
+        return lambda dataset: dataset.RadiopharmaceuticalInformationSequence.insert(0, item(**attributes))
+
+    rewrite(write_pet(tmp_path), listed_first(Radiopharmaceutical="unused"))
+    assert_suv(tmp_path)
+    rewrite(write_pet(tmp_path), listed_first(RadionuclideTotalDose=1e8))
+    assert "RadionuclideTotalDose (0018,1074) differs between the injections" in read_pet(tmp_path).suv.problem
+    assert_suv(tmp_path, overrides=SuvOverrides(dose_mbq=280, half_life_s=HALF_LIFE, injection_time="09:00"))

@@ -1,5 +1,6 @@
 """PET and masks in NIfTI, NRRD and MetaImage files."""
 
+import struct
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from petfuzzy.lesion import RECORD_KEY
 from petfuzzy.provenance import Provenance
 from petfuzzy.reading import read_ct, read_mask, read_masks, read_pet, write_pet
 from petfuzzy.space import Space
-from petfuzzy.stamp import STAMP_KEY, stamp
+from petfuzzy.stamp import STAMP_KEY
 from petfuzzy.volumes import to_sitk, write_volume
 from reading.made_up import GRID, SUV, refusal
 from shapes import ball, ball_ml, centred_grid, distances
@@ -143,7 +144,8 @@ def test_our_mask_gets_its_record_back_and_another_is_named_after_its_file(tmp_p
 
 def test_a_mask_of_ours_that_was_changed_elsewhere_counts_as_edited(tmp_path):
     lesion = ball((0, 0, 0), 8, space=SPACE, volume_range_ml=(1, 3))
-    fields = {RECORD_KEY: lesion.record(), STAMP_KEY: stamp(lesion.mask, lesion.grid)}
+    lesion.write_mask(tmp_path / "mask.nrrd")
+    fields = {key: sitk.ReadImage(str(tmp_path / "mask.nrrd")).GetMetaData(key) for key in (RECORD_KEY, STAMP_KEY)}
     moved_grid = Grid(lesion.grid.shape, lesion.grid.origin + 9, lesion.grid.steps)
     found = []
     for mask, grid in ((lesion.mask, lesion.grid), (lesion.field > 0.9, lesion.grid), (lesion.mask, moved_grid)):
@@ -182,7 +184,7 @@ def test_what_is_not_a_mask_is_refused(tmp_path):
 
 
 def test_overlapping_segments_as_slicer_saves_them(tmp_path):
-    import slicer
+    slicer = pytest.importorskip("slicer", reason="slicer-core is not installed")
     from vtkmodules.util.numpy_support import numpy_to_vtk
 
     scene, masks = slicer.vtkMRMLScene(), {"GTVp": SUV > 4, "GTVn": SUV > 6, "cold": SUV < 1, "empty": SUV < 0}
@@ -209,3 +211,34 @@ def test_overlapping_segments_as_slicer_saves_them(tmp_path):
     assert [lesion.space for lesion in lesions] == [SPACE, Space(), Space()]
     for lesion in lesions:
         np.testing.assert_array_equal(lesion.mask_on(GRID), masks[lesion.name])
+
+
+def test_a_nifti_with_two_different_positions_is_refused(tmp_path):
+    path = foreign(tmp_path / "mask.nii", (SUV > 4).astype("u1"))
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<h", content, 254, 2)  # the sform is "aligned", as a registration leaves it
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read_mask(path).mask_on(GRID), SUV > 4)
+    struct.pack_into("<f", content, 292, struct.unpack_from("<f", content, 292)[0] + 12)
+    path.write_bytes(content)
+    assert "two different positions" in refusal(read_mask, path)
+
+
+def test_a_nifti_header_that_claims_to_be_enormous_is_refused(tmp_path):
+    path = foreign(tmp_path / "pet.nii", SUV)
+    path.write_bytes(path.read_bytes()[:108] + struct.pack("<f", 2e9) + path.read_bytes()[112:])
+    assert "the limit is" in refusal(read_pet, path)
+
+
+@pytest.mark.parametrize("ending", ["nrrd", "nii.gz", "mha"])
+@pytest.mark.parametrize("dtype", ["u1", "f8"])
+def test_damage_to_compressed_voxels_is_always_noticed(tmp_path, capfd, ending, dtype):
+    path, mask = tmp_path / f"mask.{ending}", np.random.default_rng(0).random((30, 40, 40)) > 0.5
+    write_volume(path, mask.astype(dtype), Grid.axial(mask.shape, 1), {}, overwrite=False)
+    np.testing.assert_array_equal(read_mask(path).mask[1:-1, 1:-1, 1:-1], mask)
+    content = path.read_bytes()
+    for at in range(len(content) // 2, len(content), len(content) // 20):
+        for rest in (b"", bytes([content[at] ^ 0x55]) + content[at + 1 :]):
+            path.write_bytes(content[:at] + rest)
+            assert "damaged" in refusal(read_mask, path)
+    assert not capfd.readouterr().err

@@ -1,6 +1,5 @@
 """`petfuzzy export` and `petfuzzy import`."""
 
-import os
 import shutil
 
 import numpy as np
@@ -101,14 +100,6 @@ def test_each_fault_gets_one_line_and_leaves_nothing(message, folder, mask, tmp_
     assert run("export", mask, "--ct", tmp_path / "ct", "--out", out) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and not list(out.parent.iterdir())
-
-
-def test_a_read_only_folder_is_named(folder, mask, out, capsys):
-    out.parent.chmod(0o555)
-    if os.access(out.parent, os.W_OK):
-        pytest.skip("this user can write anywhere")
-    assert run("export", mask, "--ct", folder, "--out", out) == 1
-    assert "Cannot write" in capsys.readouterr().err
 
 
 def test_outputs_are_replaced_only_when_asked(folder, mask, out, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from petfuzzy import limits, progress
 from petfuzzy.errors import Cancelled, PetFuzzyError
+from petfuzzy.geometry import Grid
 from petfuzzy.lesion import Lesion
 from petfuzzy.provenance import Provenance
 from petfuzzy.space import Space
@@ -268,3 +269,29 @@ def test_a_file_that_fails_its_read_back_is_not_kept(spoil, ct, out, monkeypatch
 
     monkeypatch.setattr(rtstruct_writer, "save", save_spoiled)
     refused("read back|damaged", [hollow(ct.space)], ct, out)
+
+
+def test_an_roi_that_another_program_changed_counts_as_edited(ct, out):
+    write_rtstruct([hollow(ct.space, provenance=Provenance("fcm-sw"))], ct, out)
+    written = pydicom.dcmread(out)
+    written.save_as(out)
+    assert not read_rtstruct(out)[0].provenance.edited
+    del written.ROIContourSequence[0].ContourSequence[0]
+    written.save_as(out)
+    assert read_rtstruct(out)[0].provenance == Provenance("fcm-sw", edited=True)
+
+
+@pytest.mark.parametrize("uid", ["", "1.2.3"])
+def test_slices_without_uids_of_their_own_are_refused(uid, tmp_path, out):
+    series = write_ct(tmp_path / "ct", edit=lambda dataset, _: dataset.update({"SOPInstanceUID": "1.2.3"}))
+    series = replace(series, slices=tuple(replace(one, sop_instance_uid=uid) for one in series.slices))
+    refused("lack a SOPInstanceUID", [hollow(series.space)], series, out)
+
+
+def test_parts_between_slices_are_counted_however_the_lesion_is_turned(ct, out):
+    mask = np.zeros((30, 20, 10), bool)
+    mask[:10, :10], mask[20, 12:, 3:] = True, True  # a block, and a plate of 1 mm
+    lesion = Lesion.from_mask(mask, Grid.axial(mask.shape, 1, (0, -15, -20)))
+    flat, upright = (lesion.transformed(scenes.motion((x, 0, 0), CENTRE), ct.space) for x in (0, 90))
+    assert "1 of its separate parts" in write_rtstruct([flat], ct, out).notes[0]
+    assert not any("separate" in note for note in write_rtstruct([upright], ct, out, overwrite=True).notes)

@@ -30,6 +30,12 @@ def without_repeats(ring: np.ndarray) -> np.ndarray:
     return ring[(ring != following(ring)).any(1)]
 
 
+def corners_of(ring: np.ndarray) -> np.ndarray:
+    """Without the points that lie on a straight line between their neighbours."""
+    steps = following(ring) - ring
+    return following(ring)[cross(steps, following(steps)) != 0]
+
+
 def simplify(rings: Sequence[np.ndarray], tolerance: float) -> list[np.ndarray]:
     """The rings with fewer points (Douglas-Peucker), and then moved outward to enclose the area that they had.
 

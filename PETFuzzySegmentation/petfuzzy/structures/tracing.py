@@ -1,5 +1,7 @@
 """A lesion's outline on each plane that cuts it."""
 
+from itertools import pairwise
+
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData
@@ -12,7 +14,7 @@ from ..lesion import EDGE, Lesion
 from ..sampling import resample
 from .keyholes import arrange
 from .planes import Planes
-from .polygons import any_crossing, area, simplify, without_repeats
+from .polygons import any_crossing, area, corners_of, simplify, without_repeats
 
 TOLERANCE = 0.05  # how far a polygon may stray from the traced edge, in the lesion's voxels of about 1 mm
 SMALLEST_AREA = 0.01  # of a ring, in squared voxels; less is a plane that only grazes the surface
@@ -24,10 +26,11 @@ Outline = dict[int, list[np.ndarray]]  # plane's index: its polygons, each (n, 3
 def trace(lesion: Lesion, planes: Planes, keyholes: bool = True) -> Outline:
     """Seen against the planes' normal, outlines run anticlockwise and holes clockwise."""
     voxel = lesion.grid.spacing.min()
-    traced = {}
+    level_lines, traced = _LevelLines(), {}
     for index in progress.track(planes.cutting(lesion.grid), "Tracing contours"):
         values, grid = section(lesion, planes.axes, planes.heights[index])
-        rings = (grid.to_patient(ring) @ planes.axes[:2].T for ring in _level_lines(values))
+        origin, steps = grid.origin @ planes.axes[:2].T, grid.steps[1:] @ planes.axes[:2].T
+        rings = (ring @ steps + origin for ring in level_lines(values))
         traced[index] = [ring for ring in rings if abs(area(ring)) > SMALLEST_AREA * voxel**2]
     traced = {index: rings for index, rings in traced.items() if rings}
     if not traced:
@@ -64,26 +67,33 @@ def section(lesion: Lesion, axes: np.ndarray, height: float) -> tuple[np.ndarray
     return resample(lesion.field, grid, plane)[0], plane
 
 
-def _level_lines(values: np.ndarray) -> list[np.ndarray]:
-    """The closed lines where `values` cross the edge, each (n, 3) indices into a grid of one slice."""
-    if values.max() < EDGE:
-        return []
-    # With a border every line closes, and with no value at the level itself no two lines meet.
-    heights = np.pad(values, 1) - np.float32(EDGE)
-    heights = np.copysign(np.maximum(np.abs(heights), 2e-4), heights)
-    image = vtkImageData()
-    image.SetDimensions(heights.shape[1], heights.shape[0], 1)
-    image.GetPointData().SetScalars(numpy_to_vtk(heights.ravel()))
-    squares, stripper = vtkSynchronizedTemplates2D(), vtkStripper()
-    squares.SetInputData(image)
-    squares.SetValue(0, 0.0)
-    stripper.SetInputConnection(squares.GetOutputPort())
-    stripper.JoinContiguousSegmentsOn()
-    stripper.SetMaximumLength(stripper.GetMaximumLengthMaxValue())
-    stripper.Update()
-    lines = stripper.GetOutput().GetLines()
-    points = vtk_to_numpy(stripper.GetOutput().GetPoints().GetData())[:, ::-1].astype(float) - (0, 1, 1)
-    chains = np.split(vtk_to_numpy(lines.GetConnectivityArray()), vtk_to_numpy(lines.GetOffsetsArray())[1:-1])
-    if any(chain[0] != chain[-1] for chain in chains):
-        raise PetFuzzyError("An outline is too intricate to be traced as closed polygons. Smooth the contour.")
-    return [without_repeats(points[chain]) for chain in chains]
+class _LevelLines:
+    """One VTK pipeline for all planes, as building it takes as long as running it."""
+
+    def __init__(self) -> None:
+        self._image, self._stripper, squares = vtkImageData(), vtkStripper(), vtkSynchronizedTemplates2D()
+        squares.SetInputData(self._image)
+        squares.SetValue(0, 0.0)
+        squares.ComputeScalarsOff()
+        self._stripper.SetInputConnection(squares.GetOutputPort())
+        self._stripper.JoinContiguousSegmentsOn()
+        self._stripper.SetMaximumLength(self._stripper.GetMaximumLengthMaxValue())
+
+    def __call__(self, values: np.ndarray) -> list[np.ndarray]:
+        """The closed lines where `values` cross the edge, each (n, 2) rows and columns."""
+        if values.max() < EDGE:
+            return []
+        # With a border every line closes, and with no value at the level itself no two lines meet.
+        heights = np.full(np.add(values.shape, 2), -EDGE, np.float32)
+        heights[1:-1, 1:-1] += values
+        heights = np.copysign(np.maximum(np.abs(heights), 2e-4), heights)
+        self._image.SetDimensions(heights.shape[1], heights.shape[0], 1)
+        self._image.GetPointData().SetScalars(numpy_to_vtk(heights.ravel()))
+        self._stripper.Update()
+        output = self._stripper.GetOutput()
+        points = vtk_to_numpy(output.GetPoints().GetData())[:, 1::-1].astype(float) - 1
+        order = vtk_to_numpy(output.GetLines().GetConnectivityArray())
+        chains = [order[start:stop] for start, stop in pairwise(vtk_to_numpy(output.GetLines().GetOffsetsArray()))]
+        if any(chain[0] != chain[-1] for chain in chains):
+            raise PetFuzzyError("An outline is too intricate to be traced as closed polygons. Smooth the contour.")
+        return [corners_of(without_repeats(points[chain])) for chain in chains]
