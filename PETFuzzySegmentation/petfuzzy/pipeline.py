@@ -14,6 +14,7 @@ from .delineation import delineate_all, fit
 from .detection import find_lesions
 from .errors import PetFuzzyError
 from .files import atomic_folder, refuse_existing, safe_name, write_table
+from .geometry import Grid
 from .guidance import Guidance
 from .image import PetImage
 from .lesion import PALETTE, Lesion
@@ -25,7 +26,6 @@ from .planning_ct import PlanningCt
 from .profile import fingerprint
 from .provenance import Doubt
 from .report import write_report
-from .volumes import write_volume
 
 if TYPE_CHECKING:
     from .structures.outcome import ExportCheck
@@ -101,7 +101,7 @@ def run(
         for comparison, stem in zip(comparisons, stems, strict=False):
             write_table(scratch / f"{stem}.methods.csv", comparison.rows)
             votes = comparison.agreement_map
-            write_volume(scratch / f"{stem}.agreement.nrrd", votes.array, votes.grid, {}, overwrite=False)
+            _write_map(scratch / f"{stem}.agreement.nrrd", votes.array, votes.grid)
         write_table(scratch / TABLE, rows)
         if options.report:
             write_report(
@@ -123,8 +123,6 @@ def run(
 
 
 def _check_folder(folder: Path, options: Options, overwrite: bool) -> None:
-    if folder.is_file():
-        raise PetFuzzyError(f"{folder.name} is a file, but the output needs a folder.")
     for name in () if overwrite else (TABLE, STRUCTURE_SET, REPORT):
         refuse_existing(folder / name)
     base = options.export.get("base")
@@ -203,8 +201,14 @@ def _write_membership(
     pet: PetImage, lesion: Lesion, truth: Lesion | None, settings: Mapping[str, Any], path: Path
 ) -> dict[str, float]:
     made = fit(pet, lesion.provenance.seed or (), lesion.provenance.method, **_recipe(lesion, settings))
-    write_volume(path, np.asarray(made.membership, np.float32), made.grid, {}, overwrite=False)
+    _write_map(path, made.membership, made.grid)
     return {"auc": roc(made.membership, made.grid, truth).auc} if truth else {}
+
+
+def _write_map(path: Path, values: np.ndarray, grid: Grid) -> None:
+    from .volumes import write_volume  # the process that only directs a batch needs no SimpleITK
+
+    write_volume(path, np.asarray(values, np.float32), grid, {}, overwrite=False)
 
 
 def _file_stems(names: Sequence[str]) -> list[str]:

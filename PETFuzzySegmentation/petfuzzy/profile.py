@@ -60,7 +60,8 @@ class ScannerProfile:
         return replace(self, scans=(*self.scans, fingerprint(pet)))
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2, allow_nan=False) + "\n"
+        stored = {"format": FORMAT, **asdict(self)}
+        return json.dumps(stored | {"checksum": _checksum(stored)}, indent=2, allow_nan=False) + "\n"
 
     def write(self, path: str | Path, overwrite: bool = False) -> None:
         with atomic_file(Path(path), overwrite) as scratch:
@@ -88,6 +89,8 @@ class ScannerProfile:
         for key, is_valid in _CHECKS.items():
             if not is_valid(stored.get(key)):
                 raise PetFuzzyError(f"The scanner profile is damaged: '{key}' is missing or not valid.")
+        if "checksum" in stored and stored["checksum"] != _checksum(stored):
+            raise PetFuzzyError("The scanner profile is damaged or edited. If you edited it, remove its 'checksum'.")
         stored["sphere_centers_lps"] = [tuple(centre) for centre in stored["sphere_centers_lps"]]
         return cls(**{key: tuple(stored[key]) if isinstance(stored[key], list) else stored[key] for key in _CHECKS})
 
@@ -104,6 +107,12 @@ def voxel_text(spacing: Any) -> str:
 
 def names_reconstruction(scanner: Mapping[str, str]) -> bool:
     return "ManufacturerModelName" in scanner and any(key.startswith("Reconstruction") for key in scanner)
+
+
+def _checksum(stored: Mapping[str, Any]) -> str:
+    """Of the values, not their layout: a tool that reformats JSON may write 45.0 as 45."""
+    values = json.loads(json.dumps({key: stored[key] for key in _CHECKS}), parse_int=float)
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _is_number(value: Any, low: float = -1e9, high: float = 1e9) -> bool:

@@ -22,18 +22,31 @@ def phantom(
     angles=(0, 0, 0),
     diameters=DIAMETERS,
     length_mm=120,
+    shift=(0, 0, 0),
+    lung=True,
+    slope=0.0,
+    line_source=0.0,
     seed=0,
     **details,
 ):
-    """The scan and its true centres. `places` gives each sphere's corner of the ring; `angles` turn the phantom."""
+    """The scan and its true centres.
+
+    `places` gives each sphere's corner of the ring, and `angles` and `shift` move the phantom. The uptake rises by
+    `slope` over 100 mm, as with a wrong attenuation map. `line_source` is the activity in NEMA's scatter phantom, as
+    a multiple of that in the body. Noise grows towards the end slices, as a scanner's sensitivity falls.
+    """
     rng = np.random.default_rng(seed)
     turn = Rotation.from_euler("xyz", angles, degrees=True)
     grid = centred_grid(np.array([length_mm, 300, 330]), spacing)
-    local = turn.inv().apply(grid.to_patient(np.indices(grid.shape).reshape(3, -1).T)).T.reshape(3, *grid.shape)
-    body = ((local[0] / 148) ** 2 + (local[1] / 112) ** 2 < 1) & (np.hypot(*local[:2]) > 25) & (abs(local[2]) < 90)
-    array = ndimage.gaussian_filter(body * 1.0, fwhm / 2.355 / grid.spacing)
+    points = grid.to_patient(np.indices(grid.shape).reshape(3, -1).T)
+    x, y, z = ((points - shift) @ turn.as_matrix()).T.reshape(3, *grid.shape)
+    body = np.where(y < 35, np.hypot(x, y - 35) < 147, np.hypot((abs(x) - 70).clip(0), y - 35) < 77)
+    body &= (np.hypot(x, y) >= 25 * lung) & (z > -110) & (z < 70)
+    line = (np.hypot(x, y - 45) < grid.spacing.max()) & (z > 110)
+    array = body + line * line_source * body.sum() / max(line.sum(), 1)
+    array = ndimage.gaussian_filter(array, fwhm / 2.355 / grid.spacing)
     around = np.radians(60 * np.array(places) + 17)
-    centres = turn.apply(
+    centres = shift + turn.apply(
         57.2 * np.column_stack([np.cos(around), np.sin(around), 0 * around]) + rng.normal(0, 1, (6, 3))
     )
     for number, (centre, diameter) in enumerate(zip(centres, diameters, strict=True)):
@@ -49,7 +62,9 @@ def phantom(
             sharp += ringing * (sharp - ndimage.gaussian_filter(sharp, fwhm / 2.355 / fine.spacing))
         array[window] += sharp[tuple(slice(n // 2, None, n) for n in parts)]
     speckle = ndimage.gaussian_filter(rng.normal(size=grid.shape), 0.25 * fwhm / grid.spacing)
-    array += noise * np.sqrt(array.clip(0)) * speckle / speckle.std()
+    from_end = np.minimum(np.arange(len(array)), np.arange(len(array))[::-1])[:, None, None]
+    array *= (1 + slope * y / 100).clip(0)
+    array += noise * np.sqrt(array.clip(0) * np.maximum(1, 4 / (from_end + 0.5))) * speckle / speckle.std()
     return PetImage(5000 * array.clip(0).astype(np.float32), grid, **details), centres
 
 

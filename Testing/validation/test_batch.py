@@ -5,27 +5,34 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from statistics import fmean
 
 import psutil
 import pytest
+import SimpleITK as sitk
 from distributed import LocalCluster
 
-from petfuzzy import read_cohort, run_batch, write_pet
+from petfuzzy import delineate, read_cohort, read_mask, read_pet, run_batch, write_pet
 from petfuzzy.cli import main
 from petfuzzy.cohort.job import Job, run_job
 from petfuzzy.cohort.store import Store
+from petfuzzy.cohort.summary import write_summaries
+from petfuzzy.cohort.table import Case, Row
 from petfuzzy.cohort.workers import on_cores
 from petfuzzy.errors import PetFuzzyError
 from petfuzzy.pipeline import Options
+from petfuzzy.volumes import to_sitk
 from shapes import ball, ball_ml, scan
 
 NAMES = ["a", "A", "<i>b</i>/..", "=1+1", "lesions.csv", *"cdefg"]
+NEAREST = sitk.sitkNearestNeighbor
 QUICK = Options(method="percent-max", report=False)
 
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cohort")
+    folder = tmp_path_factory.mktemp("cohort") / "Kohorte ü 队列"
+    folder.mkdir()
     lines = ["case,pet,x,y,z,truth", "lost,missing.nrrd,0,0,0,"]
     for number, name in enumerate(NAMES):
         write_pet(scan([((0, 0, 0), 8 + number, 8)], size_mm=80, seed=number), folder / f"{number}.nrrd")
@@ -69,6 +76,30 @@ def test_the_summary_has_statistics_and_plots_and_keeps_names_as_text(whole):
     assert float(statistics["volume_ml"]["r_squared"]) > 0.99 and statistics["dice"]["count"] == str(len(NAMES))
     page = (whole / "report.html").read_text(encoding="utf-8")
     assert page.count("data:image/svg") == 7 and "<i>" not in page and "&lt;i&gt;" in page
+
+
+def test_an_anonymous_summary_names_no_case_and_no_file(tmp_path):
+    row = {"case": "Doe", "name": "GTV1", "method": "sbr", "volume_ml": 2.5, "doubts": "", "mask": "Doe/GTV1.nrrd"}
+    write_summaries(tmp_path, [row], {"Roe": "Roe.nrrd does not exist."}, report=True, anonymous=True)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "2.50" in page and "Failed: 1" in page and "Doe" not in page and "Roe" not in page
+
+
+def test_a_batch_gives_simpleitks_dice_for_the_apis_contours(data, tmp_path):
+    folder = data / "simulated"
+    listed = list(csv.DictReader((folder / "cases.csv").read_text().splitlines()))[::13]
+    cases, expected = [], []
+    for case in listed:
+        seed = tuple(map(float, case["click1_lps"].split()))
+        row = Row(seed, None, None, folder / case["truth"], None)
+        cases.append(Case(case["case"], folder / case["pet"], unit="SUVbw", rows=(row,)))
+        lesion, truth = delineate(read_pet(folder / case["pet"], "SUVbw"), seed), read_mask(row.truth)
+        fine = sitk.Expand(sitk.ConstantPad(to_sitk(truth.mask, truth.grid), [20] * 3, [20] * 3), [2] * 3, NEAREST)
+        peer = sitk.LabelOverlapMeasuresImageFilter()
+        peer.Execute(sitk.Resample(to_sitk(lesion.mask, lesion.grid), fine, interpolator=NEAREST), fine)
+        expected.append(peer.GetDiceCoefficient())
+    batch = run_batch(cases, tmp_path, Options(report=False), jobs=1)
+    assert fmean(row["dice"] for row in batch.rows) == pytest.approx(fmean(expected), abs=0.005)
 
 
 def test_dask_gives_the_same_table(table, whole, tmp_path):

@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -36,6 +37,8 @@ def test_rows_group_into_cases_with_paths_relative_to_the_table(read, tmp_path):
         "My cohort,,,\n\n" + CLEAN.replace("\n", ",,\n") + ",,,,,,,\n\n",
         CLEAN.replace("case,pet,x,y,z,name", '"Case", PET ,X (mm),Y [mm],z_mm,Name'),
         CLEAN.replace("scans/", "scans\\").replace("-1234.5", '"−1,234.5"'),
+        CLEAN.replace("name\n", "name\n,,mm,(mm),[mm],\n").replace("Knötchen", '"Knötchen\0\n"'),
+        CLEAN.replace("-1.5", "－１．５").replace("-1234.5", "-1\u202f234.5 mm").replace(",7,", ",'7,"),
         CLEAN.replace("007,scans/a.nrrd,4", "007,,4"),
         CLEAN.replace("B,b", "case,pet,x,y,z,name\nB,b"),
     ],
@@ -59,6 +62,7 @@ def test_another_encoding_is_read_when_named_and_never_guessed(read, tmp_path, e
         ("B,b,7,8", "z must be a number"),
         ("B,b,nan,8,9,", "x must be a number"),
         ("B,b,7 5,8,9,", "x must be a number"),
+        ("B,b,7e99,8,9,", "x must be a number"),
         ("B,,7,8,9,", "'pet' is empty"),
         (",b,7,8,9,", "no name"),
         ("B,b,7,8,9,\nB,c,7,8,9,", "different scans"),
@@ -102,7 +106,7 @@ def test_damage_to_one_row_is_refused_in_a_line_or_leaves_the_others_right(read)
             assert "\n" not in str(error)
         else:
             assert first == expected
-            assert all(abs(mm) < 1e12 for case in others for row in case.rows for mm in row.seed)
+            assert all(math.isfinite(mm) for case in others for row in case.rows for mm in row.seed)
 
 
 @given(st.lists(st.text("aA./\\:é ", min_size=1, max_size=3) | st.sampled_from(["CON", "Lesions.csv"]), unique=True))

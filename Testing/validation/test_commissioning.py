@@ -52,12 +52,26 @@ def test_real_spheres_are_found_flipped_or_turned(real, change, how):
         {"ratio": 4, "cold": 2, "wall": 1, "places": (2, 1, 0, 5, 4, 3)},
         {"ratio": 4, "ringing": 1, "wall": 1, "spacing": (5, 4.07, 4.07), "places": (0, 3, 1, 5, 2, 4)},
         {"ratio": 4, "fwhm": 9, "spacing": (3.27, 5.47, 5.47), "angles": (20, -15, 100)},
-        {"ratio": 30, "ringing": 1.5, "fwhm": 6, "length_mm": 70},
+        {"ratio": 50, "ringing": 1.5, "fwhm": 9, "noise": 0.2, "length_mm": 70},
+        {"ratio": 2.5, "cold": 2, "slope": 0.15, "noise": 0.04, "lung": False, "places": (3, 0, 1, 5, 2, 4)},
+        {"ratio": 4, "line_source": 2.2, "length_mm": 500, "spacing": (5, 5, 5)},
     ],
-    ids=["cold spheres", "ringing and another order", "coarse and tilted", "high contrast and short"],
+    ids=["cold spheres", "ringing", "coarse and tilted", "high contrast and short", "faint and uneven", "line source"],
 )
 def test_spheres_are_found_on_other_scanners(kind):
     assert misses(*phantom(**kind)).max() < 1.5
+
+
+def test_a_scan_cropped_to_the_ring_is_enough(plain):
+    pet, centres = plain
+    window = pet.grid.window_around(centres, 32)
+    assert misses(PetImage(pet.array[window], pet.grid.crop(window)), centres).max() < 1
+
+
+def test_only_spheres_near_the_noise_are_doubted(plain):
+    assert not commission([plain[0]], methods=[]).doubts
+    (doubt,) = commission([phantom(ratio=3, noise=0.15, fwhm=10, length_mm=70)[0]], methods=[]).doubts
+    assert "10 mm" in doubt and "37 mm" not in doubt
 
 
 def test_contrast_noise_and_resolution_are_those_simulated(plain):
@@ -97,9 +111,9 @@ def test_sbr_constants_from_one_contrast_stay_sound_at_another(plain):
         lambda: phantom(diameters=(22,) * 6)[0],
         lambda: scan([((0, 0, 0), 20, 8)]),
         lambda: scan([], background=0),
-        lambda: scan([], size_mm=4),
+        lambda: scan([], size_mm=8),
     ],
-    ids=["no spheres", "equal spheres", "one lesion", "empty", "one voxel"],
+    ids=["no spheres", "equal spheres", "one lesion", "empty", "a few voxels"],
 )
 def test_a_scan_with_no_phantom_is_refused(make):
     with pytest.raises(PetFuzzyError, match="No NEMA IQ phantom"):

@@ -1,6 +1,7 @@
 import json
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -60,11 +61,25 @@ def test_a_value_of_the_wrong_kind_is_refused(key, value):
         ScannerProfile.from_json(json.dumps(json.loads(PROFILE.to_json()) | {key: value}))
 
 
-def test_damaged_bytes_give_a_sound_profile_or_one_clear_line(pet):
+def test_the_first_format_still_reads():
+    assert ScannerProfile.read(Path(__file__).with_name("profile-format-1.json")) == replace(PROFILE, version="0.1.0")
+
+
+def test_an_edit_counts_only_once_the_checksum_is_removed():
+    stored = json.loads(PROFILE.to_json().replace("45.0", "45"))
+    assert ScannerProfile.from_json(json.dumps(stored, sort_keys=True).encode("utf-16")) == PROFILE
+    stored["fwhm_mm"] = 8
+    with pytest.raises(PetFuzzyError, match="edited"):
+        ScannerProfile.from_json(json.dumps(stored))
+    del stored["checksum"]
+    assert ScannerProfile.from_json(json.dumps(stored)).fwhm_mm == 8
+
+
+def test_damaged_bytes_give_the_same_profile_or_one_clear_line():
     rng, clean, refused = random.Random(0), PROFILE.to_json().encode(), 0
     for _ in range(1500):
         at = rng.randrange(len(clean))
-        damaged = clean[:at] + rng.choice([b"", b"e999", b"-", b"[" * 5000, rng.randbytes(2)])
+        damaged = clean[:at] + rng.choice([b"", b"e999", b"-", b"7", b"[" * 5000, rng.randbytes(2)])
         damaged += clean[at + rng.choice([0, 1, 9, 9999]) :]
         try:
             profile = ScannerProfile.from_json(damaged)
@@ -72,5 +87,5 @@ def test_damaged_bytes_give_a_sound_profile_or_one_clear_line(pet):
             refused += 1
             assert "\n" not in str(error)
         else:
-            assert 0.5 <= profile.fwhm_mm <= 30 and "\n" not in (profile.mismatch(pet) or "")
+            assert profile == PROFILE
     assert refused > 1000

@@ -75,9 +75,9 @@ def test_nothing_is_labelled_suv_without_proof(pet, tmp_path):
 def test_an_anonymous_page_has_no_dates_or_uids_but_keeps_times_and_weights(pet, tmp_path):
     inputs = (SuvInput("Injection", "2019-03-14 09:30:00", "tag"), SuvInput("Weight", "71.5 kg", "tag"))
     record = SuvRecord(inputs, ("Series 1.2.840.113619.2.55.3 states 20190314093000.00.",))
-    write_report(tmp_path / "r.html", replace(pet, suv=record), [ball((0, 0, 0), 12)], anonymous=True)
+    write_report(tmp_path / "r.html", replace(pet, suv=record), [ball((0, 0, 0), 12)], case="Doe", anonymous=True)
     text = Page(tmp_path / "r.html").text
-    assert "2019" not in text and "113619" not in text
+    assert "Doe" not in text and "2019" not in text and "113619" not in text
     assert "09:30:00" in text and "71.5 kg" in text
 
 

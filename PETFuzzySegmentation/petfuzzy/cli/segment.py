@@ -1,6 +1,7 @@
 """`petfuzzy segment`: from clicks to masks, measurements, a structure set and a report."""
 
 import argparse
+import math
 import re
 from dataclasses import replace
 from itertools import zip_longest
@@ -111,6 +112,8 @@ def _drawn_guidance(args: argparse.Namespace, pet: "PetImage") -> dict[str, Any]
         except ValueError:
             measured = [measure(pet, shape) for shape in _shapes(Path(args.background), pet)]
             guidance["background"] = sum(m.total for m in measured) / sum(m.volume_ml for m in measured)
+        if not 0 <= guidance["background"] < math.inf:
+            raise PetFuzzyError("The background must be a number, zero or more.")
     return guidance
 
 

@@ -1,6 +1,7 @@
 """Runs every case of a cohort, and gathers the results."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from .. import progress
 from ..errors import PetFuzzyError
 from ..pipeline import Options
+from ..report import charts
 from .job import Job, Outcome, run_job
 from .store import Store, digest, folder_names
 from .summary import write_summaries
@@ -47,10 +49,13 @@ def run_batch(
     outcomes: dict[str, Outcome] = {}
     key = digest([cases, asdict(options)])
     with (
+        ThreadPoolExecutor(1) as meanwhile,
         dask_client(scheduler) if scheduler else nullcontext() as client,
         closing(on_dask(run_job, work, client) if client else on_cores(run_job, work, jobs)) as results,
     ):
         store.open(key)
+        if options.report and any(row.truth for case in cases for row in case.rows):
+            meanwhile.submit(charts.load)  # beside the cases, not after them with every other core idle
         for job, outcome in results:
             outcome = outcome or Outcome(job.case.name, problem="Its process died, perhaps for lack of memory.")
             outcomes[job.case.name] = outcome
@@ -61,7 +66,7 @@ def run_batch(
     rows = [row for outcome in ordered for row in outcome.rows]
     failures = {outcome.case: outcome.problem for outcome in ordered if outcome.problem}
     with store.scratch() as scratch:
-        write_summaries(scratch, rows, failures, options.report)
+        write_summaries(scratch, rows, failures, options.report, options.anonymous)
         files = sorted(path.name for path in scratch.iterdir())
         for name in files:
             store.publish(scratch / name, name, key)

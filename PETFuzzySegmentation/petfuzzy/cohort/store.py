@@ -36,10 +36,10 @@ class Store:
 
     def open(self, key: str) -> None:
         """Make ready for the run that `key` stands for."""
-        for name in SUMMARIES:
-            if not self.overwrite and not self._record(name).exists():
-                refuse_existing(self.root / name)
         with _writing():
+            for name in SUMMARIES:
+                if not self.overwrite and not self._record(name).exists():
+                    refuse_existing(self.root / name)
             self._record("").parent.mkdir(parents=True, exist_ok=True)
             self.clear_scratch()
             for name in SUMMARIES:  # those of an earlier run must not outlive a killed one
@@ -64,7 +64,7 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        folder = self.root / _OWN / "scratch" / uuid4().hex
+        folder = self.root / _OWN / "scratch" / uuid4().hex[:12]
         try:
             with _writing():
                 folder.mkdir(parents=True)

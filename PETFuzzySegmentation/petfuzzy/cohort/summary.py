@@ -22,8 +22,11 @@ LISTED_LESIONS = 500  # the page lists this many; the CSV has them all
 _METRICS = [each for each in fields(Agreement) if each.name.removeprefix("reference_") not in QUANTITIES]
 
 
-def write_summaries(folder: Path, rows: Rows, failures: Mapping[str, str], report: bool) -> None:
-    """lesions.csv and, as there is cause, failures.csv, statistics.csv and report.html."""
+def write_summaries(folder: Path, rows: Rows, failures: Mapping[str, str], report: bool, anonymous: bool) -> None:
+    """lesions.csv and, as there is cause, failures.csv, statistics.csv and report.html.
+
+    An `anonymous` page names no case and no file, as their names are often the patient's.
+    """
     if rows:
         write_table(folder / "lesions.csv", rows)
     if failures:
@@ -39,6 +42,7 @@ def write_summaries(folder: Path, rows: Rows, failures: Mapping[str, str], repor
             folder / "report.html",
             "cohort.html",
             overwrite=False,
+            anonymous=anonymous,
             cases=len({row["case"] for row in rows}),
             rows=rows,
             listed=[(row, quote(row["mask"].partition("/")[0])) for row in rows[:LISTED_LESIONS]],
@@ -111,7 +115,7 @@ def _quantity_section(groups: Groups, key: str) -> dict[str, Any]:
         measured, true, fitted = _column(rows, key), _column(rows, f"reference_{key}"), _paired(rows, key)
         dots = charts.series_style(number) | {"linestyle": "none", "alpha": 0.6, "rasterized": len(rows) > 2000}
         line = {"color": dots["color"], "linewidth": 1}
-        scatter.plot(true, measured, label=method, **dots)
+        scatter.plot(true, measured, label=method if len(groups) > 1 else None, **dots)
         if fitted.slope is not None:
             ends = np.array([true.min(), true.max()])
             scatter.plot(ends, fitted.slope * ends + fitted.intercept, **line)

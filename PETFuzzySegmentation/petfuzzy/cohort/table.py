@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..errors import PetFuzzyError
 REQUIRED = ("case", "pet", "x", "y", "z")
 OPTIONAL = ("ct", "name", "method", "truth", "truth_roi", "unit")
 HEADER_WITHIN = 50  # lines; titles and Excel's "sep=;" come before it
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]+")  # such as a line break inside a cell
 _GROUPING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")  # as in 1 234,5 and 1'234.5
 _THOUSAND = re.compile(r"[+-]?[1-9][.,]\d{3}")  # 1,234 may be a thousand or one; no coordinate reaches ten thousand
 
@@ -72,8 +74,8 @@ def _lines(text: str) -> dict[int, Cells]:
     lines: dict[int, Cells] = {}
     try:
         for row in reader:
-            row = [cell.strip() for cell in row]
-            if any(row) and _columns(row) != header:
+            row = [_CONTROL.sub(" ", cell).strip() for cell in row]
+            if any(_columns(row)) and _columns(row) != header:  # not blank, a row of units or the header again
                 limits.require_within(len(lines) + 1, limits.TABLE_ROWS, "or more rows in the table")
                 cells = dict.fromkeys(REQUIRED + OPTIONAL, "") | dict(zip(header, row, strict=False))
                 lines[start + reader.line_num] = cells | {"surplus": "".join(row[len(header) :])}
@@ -139,7 +141,8 @@ def _path(folder: Path, text: str) -> Path | None:
 
 def _plain(number: str) -> str:
     """Without a unit, spaces between thousands, a typographic minus or the apostrophe that marks a cell as text."""
-    return _GROUPING.sub("", re.sub("[−–]", "-", number)).removeprefix("'").removesuffix("mm").strip()
+    text = re.sub("[−–]", "-", unicodedata.normalize("NFKC", number))
+    return _GROUPING.sub("", text).removeprefix("'").removesuffix("mm").strip()
 
 
 def _decimal_mark(numbers: list[str]) -> str | None:
@@ -156,6 +159,6 @@ def _coordinate(cell: str, axis: str, decimal_mark: str | None) -> float:
             f"{axis} is '{cell}', whose mark may be for decimals or thousands. Use a decimal point only."
         )
     text = re.sub(r"^([+-]?\d)(?:,(\d{3}\.)|\.(\d{3},))", r"\1\2\3", text).replace(",", ".")
-    if not re.fullmatch(r"[+-]?(\d{1,9}\.?\d*|\.\d+)([eE](-\d{1,3}|\+?0*\d))?", text):
+    if not re.fullmatch(r"[+-]?(\d{1,9}(\.\d*)?|\.\d+)([eE](-\d{1,3}|\+?0*\d))?", text):
         raise PetFuzzyError(f"{axis} must be a number, in LPS mm, but is {cell[:20]!r}.")
     return float(text)

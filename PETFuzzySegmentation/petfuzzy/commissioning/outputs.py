@@ -8,7 +8,7 @@ import numpy as np
 
 from ..files import atomic_folder, write_table
 from ..methods import DEFAULT_METHOD
-from ..profile import voxel_text
+from ..profile import names_reconstruction, voxel_text
 from ..report import charts, pictures
 from ..report.lesions import unit_text
 from ..report.page import write_page
@@ -33,7 +33,8 @@ def write_commissioning(result: Commissioning, folder: str | Path, overwrite: bo
             "commissioning.html",
             overwrite,
             result=result,
-            scanner=dict(first.scanner) | {"Voxels": voxel_text(first.grid.spacing[::-1])},
+            scanner=first.scanner or {"Voxels": voxel_text(first.grid.spacing[::-1])},
+            is_named=names_reconstruction(first.scanner),
             sbr_chart=_sbr_chart(result.sbr),
             scans=[
                 _scan_section(scan, [trial for trial in result.trials if trial.scan == number])
@@ -104,7 +105,7 @@ def _recovery_chart(scan: PhantomScan) -> str:
 def _error_chart(by_method: dict[str, list[Trial]]) -> str | None:
     if not by_method:
         return None
-    axes = charts.new_chart("Sphere diameter (mm)", "Volume error (%)", ideal=0)
+    axes = charts.new_chart("Sphere diameter (mm)", "Volume error (%)", ideal=0, size=(9.6, 3.2))
     for number, (label, row) in enumerate(by_method.items()):
         errors = np.array([trial.volume_error_percent for trial in row], float)
         axes.plot([trial.diameter_mm for trial in row], errors, label=label, **charts.series_style(number))

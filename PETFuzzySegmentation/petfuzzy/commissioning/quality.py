@@ -12,12 +12,13 @@ from ..image import PetImage
 from ..measurements import measure
 from ..sampling import resample
 from .ring import Overview
-from .spheres import NO_PHANTOM, Sphere, blur_mm, find_spheres
+from .spheres import NO_PHANTOM, Sphere, blur_mm, blurred_sphere, find_spheres, is_distinct
 
 # The background is taken where NEMA NU 2 puts its regions.
 SLAB_MM = 20  # either side of the spheres' plane
 CLEARANCE_MM = 15  # from the spheres, the wall and the lung insert
 BODY_RADIUS_MM = 160
+ROSE = 5  # the contrast-to-noise ratio from which an object is seen with certainty
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,17 @@ class PhantomScan:
     def hot_spheres(self) -> list[Sphere]:
         """The smallest is among them even where noise hides it."""
         return [sphere for sphere in self.spheres if sphere.is_hot or sphere is self.spheres[-1]]
+
+    @property
+    def faint_spheres(self) -> list[Sphere]:
+        """The hot spheres that do not stand clear of the noise, or do not hold the activity of the others."""
+        noise = self.background * self.noise_percent / 100
+        return [
+            sphere
+            for sphere in self.hot_spheres
+            if sphere.excess * blurred_sphere(np.zeros(1), sphere.diameter_mm / 2, self.fwhm_mm) < ROSE * noise
+            or not is_distinct(sphere, self.spheres)
+        ]
 
     @cached_property
     def recoveries(self) -> list[Recovery]:

@@ -20,13 +20,14 @@ RING_RADIUS_MM = 57.2
 CORNERS = RING_RADIUS_MM * np.array([(np.cos(a), np.sin(a), 0) for a in np.arange(6) * np.pi / 3])
 TOLERANCE_MM = 8.0  # spheres sit on bendable stems
 SMOOTHING_MM = 5.0
-HOT_SPOTS = 40
-RINGS = 4
+HOTTEST_ML = 2000  # half of the body in a short scan
+HOT_SPOTS = 50
+RINGS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """A coarse, smooth copy of a scan, as a multiple of the level at which most of its activity lies."""
+    """A coarse, smooth copy of a scan, as a multiple of its background."""
 
     image: Image
 
@@ -39,11 +40,19 @@ class Overview:
         values = np.nan_to_num(values, posinf=0).clip(0)
         smooth = ndimage.gaussian_filter(values, SMOOTHING_MM / grid.spacing, truncate=3)
         sample = smooth.ravel()[:: smooth.size // 200_000 + 1]
+        # Spheres at a high contrast, or the scatter phantom's line, can hold more activity than the whole body.
+        sample = sample.clip(max=np.quantile(sample, max(1 - HOTTEST_ML / (grid.size * grid.voxel_ml), 0.5)))
         level = np.quantile(sample, 0.5, weights=sample, method="inverted_cdf") if sample.any() else 1
         return cls(Image(smooth / level, grid))
 
     def at(self, points: np.ndarray) -> np.ndarray:
         return ndimage.map_coordinates(self.image.array, self.image.grid.to_index(points).T, order=1)
+
+    def around(self, ring: np.ndarray) -> np.ndarray:
+        """(5, 6): samples of the background just outside each corner, as it need not be even."""
+        outward = (ring - ring.mean(0)) / RING_RADIUS_MM
+        along = (np.roll(outward, 1, 0) - np.roll(outward, -1, 0)) / np.sqrt(3)
+        return np.array([self.at(ring + 32 * outward + mm * along) for mm in (-24, -12, 0, 12, 24)])
 
     def hot_spots(self) -> np.ndarray:
         """(n, 3) LPS mm, strongest first."""

@@ -17,7 +17,7 @@ FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 FWHM_BOUNDS_MM = (1.0, 20.0)
 SURROUND_MM = 10  # the lung insert begins 13 mm from the largest sphere
 COLD = 0.7  # of the background, at the centre of a sphere of plain water
-NO_PHANTOM = "No NEMA IQ phantom was found: six spheres of 10 to 37 mm on a ring, in a warm background."
+NO_PHANTOM = "No NEMA IQ phantom was found: six spheres of 10 to 37 mm on a ring, distinct from a warm background."
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +83,9 @@ def voxel_centres(grid: Grid) -> np.ndarray:
 
 
 def _fit_all(pet: PetImage, overview: Overview, ring: np.ndarray) -> tuple[Sphere, ...] | None:
-    if any(pet.grid.voxel_at(corner) is None for corner in ring):
+    if any(pet.grid.voxel_at(corner) is None for corner in ring) or not (sized := _by_size(overview, ring)):
         return None
-    # All hot spheres hold one concentration, so after smoothing the larger are the brighter. Cold ones are the largest.
-    levels = overview.at(ring)
-    order = sorted(range(6), key=lambda corner: (0, levels[corner]) if levels[corner] < COLD else (1, -levels[corner]))
-    cold = int(np.count_nonzero(levels < COLD))
+    order, cold = sized
     large = tuple(_fit(pet, ring[corner], size) for corner, size in zip(order[:5], DIAMETERS_MM, strict=False))
     if cold > 2 or [sphere.is_hot for sphere in large] != [number >= cold for number in range(5)]:
         return None
@@ -96,15 +93,39 @@ def _fit_all(pet: PetImage, overview: Overview, ring: np.ndarray) -> tuple[Spher
     ring = fit_ring(order[:5], centres)
     fwhm = float(np.median([sphere.fwhm_mm for sphere in large[cold:]]))
     spheres = (*large, _fit(pet, ring[order[5]], DIAMETERS_MM[5], fwhm))
-    surroundings = np.array([sphere.surroundings for sphere in spheres])
+    voxel = pet.grid.spacing.max()  # a blur that is finer cannot be told
     plausible = (
         np.linalg.norm(centres - ring[order[:5]], axis=1).max() < TOLERANCE_MM
-        and surroundings.min() > 0.5 * surroundings.max() > 0
-        and all(is_distinct(s, spheres) and 0.5 < s.fwhm_mm / fwhm < 2 for s in large[cold:])
-        and all(s.excess > 0.5 * s.surroundings for s in large[cold:])
+        and all(is_distinct(s, spheres) and s.excess > 0.5 * s.surroundings for s in large[cold:])
+        and all(0.5 < max(s.fwhm_mm, voxel) / max(fwhm, voxel) < 2 for s in large[cold:])
         and fwhm < 0.9 * FWHM_BOUNDS_MM[1]
     )
     return spheres if plausible else None
+
+
+def _by_size(overview: Overview, ring: np.ndarray) -> tuple[list[int], int] | None:
+    """The corners from the largest sphere to the smallest, and how many are cold. None if that cannot be told."""
+    samples = overview.around(ring)
+    background = np.median(samples, axis=0)
+    warm = background > 0.5  # a cropped image may end beside a sphere
+    if warm.sum() < 3 or background.max() > 2.5 * background[warm].min():
+        return None
+    # Second differences are blind to a slope. Their median size is about 1.3 standard deviations.
+    noise = np.median(np.abs(np.diff(samples[:, warm], 2, axis=0)) / background[warm]) / 1.3
+    rim = np.mean([overview.at(ring + 14 * way) for way in (*np.eye(3), *-np.eye(3))], axis=0)
+    levels, rim = np.array([overview.at(ring), rim]) / np.where(warm, background, 1)
+    # All hot spheres hold one concentration, so after smoothing the larger are the brighter. Cold ones are the largest,
+    # and differ only away from their centres.
+    size, cold = np.where(levels < COLD, 1e6 - rim, levels), int(np.count_nonzero(levels < COLD))
+    if np.sort(size)[2] < 1 + 3 * noise:  # the 17 mm sphere
+        return None
+    # The standard has them in sequence around the ring, and noise should not overrule that. Some are built otherwise.
+    sequences = (np.arange(6)[:, None] + np.multiply.outer((1, -1), np.arange(6))[:, None]).reshape(-1, 6) % 6
+    rises = np.diff(size[sequences]).clip(0).sum(1)
+    if rises.min() <= 2 * noise:
+        return sequences[rises.argmin()].tolist(), cold
+    order = np.argsort(-size)
+    return (order.tolist(), cold) if -np.diff(size[order[cold:]]).max(initial=-np.inf) > noise else None
 
 
 def _fit(pet: PetImage, start: np.ndarray, diameter: float, fwhm: float | None = None) -> Sphere:

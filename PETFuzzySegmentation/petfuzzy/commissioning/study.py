@@ -13,7 +13,7 @@ from ..methods.base import Need
 from ..profile import ScannerProfile, fingerprint, names_reconstruction
 from .quality import PhantomScan, examine
 from .sbr import SbrFit, fit_sbr
-from .spheres import Sphere, is_distinct
+from .spheres import Sphere
 
 PROFILED_METHODS = (DEFAULT_METHOD, "sbr")  # those tried with the new profile as well as without
 
@@ -143,8 +143,8 @@ def _trials(
 def _doubts(scans: tuple[PhantomScan, ...]) -> tuple[str, ...]:
     doubts = []
     for number, scan in enumerate(scans, 1):
-        if not is_distinct(scan.spheres[-1], scan.spheres):
-            doubts.append(f"In scan {number} the 10 mm sphere barely shows, so its place and figures are uncertain.")
+        if faint := ", ".join(f"{sphere.diameter_mm} mm" for sphere in scan.faint_spheres):
+            doubts.append(f"In scan {number} these spheres barely show, so their figures are uncertain: {faint}.")
         if scan.filled_ratio and not 0.75 < scan.measured_ratio / scan.filled_ratio < 1.25:
             doubts.append(f"Scan {number} shows a ratio of {scan.measured_ratio:.1f}, far from the one stated.")
     if len(scans) > 1 and not names_reconstruction(scans[0].pet.scanner):

@@ -28,6 +28,11 @@ def new_chart(x_label: str, y_label: str, ideal: float | None = None, size: tupl
     return axes
 
 
+def load() -> None:
+    """Import matplotlib and its fonts, which takes as long as drawing all of a page's charts."""
+    finish(new_chart("x", "y"))
+
+
 def series_style(number: int) -> dict[str, Any]:
     """Markers differ as well as colours, for print."""
     return {"color": f"C{number % 10}", "marker": MARKERS[number % len(MARKERS)], "markersize": 4}
@@ -35,7 +40,7 @@ def series_style(number: int) -> dict[str, Any]:
 
 def finish(axes: "Axes") -> str:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize="small", framealpha=0.7, edgecolor="none")
+        axes.legend(fontsize="small", framealpha=0.7)
     stream = io.BytesIO()
     axes.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))  # type: ignore[union-attr]
     return data_uri(stream.getvalue(), "image/svg+xml")

@@ -38,7 +38,7 @@ def write_report(
     anonymous: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Write one HTML page. `anonymous` leaves out the patient's identity, every date and every UID.
+    """Write one HTML page. `anonymous` leaves out the patient's identity, the case's label, every date and every UID.
 
     `ct` is shown only if it is not known to lie in another space. `agreements` (with a reference) and `measurements`
     (if already taken) follow the order of `lesions`.
@@ -60,7 +60,7 @@ def write_report(
         "lesions.html",
         overwrite,
         anonymous=anonymous,
-        identity=({"Case": case} if case else {}) | ({"Patient": "Left out"} if anonymous else _identity(pet)),
+        identity={"Patient": "Left out"} if anonymous else ({"Case": case} if case else {}) | _identity(pet),
         scan=_scan_facts(pet, fusion),
         is_suv=pet.is_suv,
         unit=unit_text(pet.unit),
@@ -68,7 +68,7 @@ def write_report(
         total_ml=sum(m.volume_ml for m in measured),
         total=sum(m.total for m in measured),
         sections=sections,
-        comparisons=[_comparison_section(pet, ct, comparison) for comparison in comparisons],
+        comparisons=[_comparison_section(pet, comparison) for comparison in comparisons],
         suv_problem=told(pet.suv.problem or ""),
         suv_inputs=[{"Input": i.name, "Value": told(i.value), "Source": told(i.source)} for i in pet.suv.inputs],
         suv_notes=[told(note) for note in pet.suv.notes],
@@ -164,7 +164,7 @@ def _lesion_section(
     }
 
 
-def _comparison_section(pet: PetImage, ct: Image | None, comparison: "Comparison") -> dict[str, Any]:
+def _comparison_section(pet: PetImage, comparison: "Comparison") -> dict[str, Any]:
     reference = comparison.lesions[comparison.reference]
     lesions = list(comparison.lesions.values())
     planes = pictures.three_planes([reference, *lesions])
@@ -175,7 +175,7 @@ def _comparison_section(pet: PetImage, ct: Image | None, comparison: "Comparison
         "table": comparison.shown(),
         "colors": [lesion.color for lesion in lesions],
         "failures": comparison.failures,
-        "outlines": [pictures.picture(p, grid, pictures.fused(pet, ct, grid, top), lesions) for p, grid in planes],
+        "outlines": [pictures.picture(p, grid, pictures.plain(pet, grid, top), lesions) for p, grid in planes],
         "votes": [pictures.picture(p, grid, pictures.votes(comparison.agreement_map, grid), ()) for p, grid in planes],
     }
 

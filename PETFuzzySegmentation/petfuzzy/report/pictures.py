@@ -94,13 +94,18 @@ def picture(
 
 def fused(pet: PetImage, ct: Image | None, grid: Grid, top: float) -> np.ndarray:
     """PET from 0 to `top` in a hot scale, over the CT in grey."""
-    uptake = np.clip(np.nan_to_num(section(pet, grid, 0)) / top, 0, 1)[..., None]
+    uptake = _uptake(pet, grid, top)
     hot = np.clip(3 * uptake - [0, 1, 2], 0, 1)
     if ct is None:
         return hot
     grey = np.interp(np.nan_to_num(section(ct, grid, -1000)), *CT_GREYS)[..., None]
     opacity = np.minimum(2 * uptake, 0.8)
     return opacity * hot + (1 - opacity) * grey
+
+
+def plain(pet: PetImage, grid: Grid, top: float) -> np.ndarray:
+    """PET from 0 to `top` in dim grey, on which outlines of many colours can be told apart."""
+    return 0.7 * _uptake(pet, grid, top).repeat(3, -1)
 
 
 def votes(agreement_map: Image, grid: Grid) -> np.ndarray:
@@ -116,6 +121,10 @@ def section(image: Image, grid: Grid, outside: float) -> np.ndarray:
     if not image.array[window].size:
         return np.full(grid.shape[1:], outside, np.float32)
     return resample(image.array[window], image.grid.crop(window), grid, outside)[0]
+
+
+def _uptake(pet: PetImage, grid: Grid, top: float) -> np.ndarray:
+    return np.clip(np.nan_to_num(section(pet, grid, 0)) / top, 0, 1)[..., None]
 
 
 def _outline(lesion: Lesion, grid: Grid, dashed: bool) -> Outline | None:
