@@ -86,7 +86,7 @@ def run(
     lesions = [replace(one, doubts=one.doubts + doubts) for one in _outline(pet, clicks, options, settings)]
     truths = [click.truth for click in clicks] or [None] * len(lesions)
     measurements = [measure(pet, lesion) for lesion in lesions]
-    agreements = [truth and agreement(lesion, truth) for lesion, truth in zip(lesions, truths, strict=True)]
+    agreements = [agreement(one, truth) if truth else None for one, truth in zip(lesions, truths, strict=True)]
     comparisons = [_compare(pet, lesion, options, settings) for lesion in lesions] if options.compare else []
     rows = [_row(case, *parts) for parts in zip(lesions, measurements, agreements, strict=True)]
 
@@ -108,7 +108,7 @@ def run(
                 scratch / REPORT,
                 pet,
                 lesions,
-                ct=ct and ct.aligned_with(pet, options.export),
+                ct=ct.aligned_with(pet, options.export) if ct else None,
                 export_check=check,
                 comparisons=comparisons,
                 agreements=agreements,
@@ -155,7 +155,7 @@ def _outline(pet: PetImage, clicks: Sequence[Click], options: Options, settings:
         raise PetFuzzyError(f"There is no focus of uptake over {options.all_over:g}.")
     methods = [click.method or options.method for click in clicks]
     shared = {key: value for key, value in settings.items() if key in _GUIDANCE | _CONTOURING}
-    lesions = {}
+    lesions: dict[int, Lesion] = {}
     for method in dict.fromkeys(methods):
         numbers = [number for number, its in enumerate(methods) if its == method]
         seeds = [clicks[number].seed for number in numbers]

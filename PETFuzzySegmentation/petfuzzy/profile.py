@@ -92,7 +92,8 @@ class ScannerProfile:
         if "checksum" in stored and stored["checksum"] != _checksum(stored):
             raise PetFuzzyError("The scanner profile is damaged or edited. If you edited it, remove its 'checksum'.")
         stored["sphere_centers_lps"] = [tuple(centre) for centre in stored["sphere_centers_lps"]]
-        return cls(**{key: tuple(stored[key]) if isinstance(stored[key], list) else stored[key] for key in _CHECKS})
+        stored |= {key: tuple(value) for key, value in stored.items() if isinstance(value, list)}
+        return cls(**{key: stored[key] for key in _CHECKS})
 
 
 def fingerprint(pet: PetImage) -> str:

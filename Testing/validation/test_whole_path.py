@@ -119,7 +119,7 @@ def test_a_read_only_folder_gets_one_line(command, tmp_path, monkeypatch, capsys
 
     monkeypatch.setattr(os, "mkdir", mkdir)
     assert command(tmp_path / "out") == 1
-    assert capsys.readouterr().err.endswith("petfuzzy: Cannot write the output: Permission denied.\n")
+    assert capsys.readouterr().err == "petfuzzy: Cannot write the output: Permission denied.\n"
     assert not list(tmp_path.iterdir())
 
 

@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -33,12 +35,18 @@ def run(args: argparse.Namespace) -> int:
 
     cases = [replace(case, unit=case.unit or args.unit) for case in read_cohort(args.table, args.encoding)]
     options = options_from(args)
-    with tqdm(total=len(cases), unit="case", mininterval=0.2 if sys.stderr.isatty() else 10) as bar:
+    with ExitStack() as stack:
+
+        @cache
+        def bar() -> tqdm:
+            """Made on first use, so that a refusal at the start is one line."""
+            interval = 0.2 if sys.stderr.isatty() else 10
+            return stack.enter_context(tqdm(total=len(cases), unit="case", mininterval=interval))
 
         def show(outcome: "Outcome") -> None:
             if outcome.problem:
-                bar.write(f"Case {outcome.case!r} failed: {outcome.problem}", file=sys.stderr)
-            bar.update()
+                tqdm.write(f"Case {outcome.case!r} failed: {outcome.problem}", file=sys.stderr)
+            bar().update()
 
         batch = run_batch(
             cases,

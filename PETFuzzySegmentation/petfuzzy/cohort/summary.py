@@ -113,8 +113,9 @@ def _quantity_section(groups: Groups, key: str) -> dict[str, Any]:
     table = []
     for number, (method, rows) in enumerate(groups.items()):
         measured, true, fitted = _column(rows, key), _column(rows, f"reference_{key}"), _paired(rows, key)
-        dots = charts.series_style(number) | {"linestyle": "none", "alpha": 0.6, "rasterized": len(rows) > 2000}
-        line = {"color": dots["color"], "linewidth": 1}
+        dots = charts.series_style(number)
+        dots.update(linestyle="none", alpha=0.6, rasterized=len(rows) > 2000)
+        line: dict[str, Any] = {"color": dots["color"], "linewidth": 1}
         scatter.plot(true, measured, label=method if len(groups) > 1 else None, **dots)
         if fitted.slope is not None:
             ends = np.array([true.min(), true.max()])

@@ -69,7 +69,8 @@ def three_planes(lesions: Sequence[Lesion]) -> list[tuple[Plane, Grid]]:
 
 def view(centre: np.ndarray, right: ArrayLike, down: ArrayLike, width_mm: float) -> Grid:
     """The pixels of a square picture, as a grid of one slice."""
-    steps = np.array([np.cross(right, down), down, right], float) * width_mm / PIXELS
+    across, along = np.array([right, down], float)
+    steps = np.array([np.cross(across, along), along, across]) * width_mm / PIXELS
     return Grid((1, PIXELS, PIXELS), centre - (steps[1] + steps[2]) * (PIXELS - 1) / 2, steps)
 
 
@@ -133,7 +134,7 @@ def _outline(lesion: Lesion, grid: Grid, dashed: bool) -> Outline | None:
     if not lesion.mask[lesion.grid.window_around(grid.corners())].any():
         return None
     lines = contour_generator(z=section(Image(lesion.field, lesion.grid), grid, 0), line_type="Separate").lines(EDGE)
-    path = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in np.add(line, 0.5)) for line in lines)
+    path = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in np.asarray(line) + 0.5) for line in lines)
     return Outline(path, lesion.color, dashed) if path else None
 
 
