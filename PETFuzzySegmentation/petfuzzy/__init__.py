@@ -33,6 +33,7 @@ _MODULE_OF = {
     "read_mask": "reading",
     "read_masks": "reading",
     "read_pet": "reading",
+    "read_series": "dicom.scan",
     "write_pet": "reading",
     "commission": "commissioning",
     "write_commissioning": "commissioning",

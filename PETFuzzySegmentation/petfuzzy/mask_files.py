@@ -42,7 +42,10 @@ def _occupied_slices(volume: Volume) -> Volume:
     occupied = volume.array.reshape(len(volume.array), -1).any(1)
     if not occupied.any():
         return volume
-    window = (bounding_window(occupied[:, None, None], margin=1)[0], *(slice(0, n) for n in volume.grid.shape[1:]))
+    window = (
+        bounding_window(np.reshape(occupied, (-1, 1, 1)), margin=1)[0],
+        *(slice(0, n) for n in volume.grid.shape[1:]),
+    )
     return replace(volume, array=volume.array[window], grid=volume.grid.crop(window))
 
 

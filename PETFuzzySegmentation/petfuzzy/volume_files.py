@@ -11,7 +11,7 @@ from . import limits, nifti
 from .errors import PetFuzzyError
 from .geometry import Grid
 from .volumes import grid_of, itk_name
-from .voxels import Inflated, read_slices, zlib
+from .voxels import INFLATION_ERROR, Inflated, read_slices
 
 _READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 _COMPRESSED = {b"encoding:gzip", b"encoding:gz", b"compresseddata=true"}
@@ -48,7 +48,7 @@ def read_volume(path: Path, dtype: type | None = None) -> Volume:
             array = _voxels(reader, path, *header, dtype)
         else:
             array, fields = nifti.read_voxels(path, grid, dtype)
-    except (RuntimeError, OSError, EOFError, zlib.error) as error:
+    except (RuntimeError, OSError, EOFError, INFLATION_ERROR) as error:
         raise PetFuzzyError(f"{path.name} is damaged or cut short, or cannot be opened.") from error
     with np.errstate(over="ignore"):
         return Volume(array.astype(dtype or array.dtype, copy=False), grid, fields)

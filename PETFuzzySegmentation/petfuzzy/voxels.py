@@ -11,7 +11,9 @@ except ImportError:
     import gzip  # type: ignore[no-redef]
     import zlib  # type: ignore[no-redef]
 
-__all__ = ["Inflated", "gzip", "read_slices", "zlib"]
+__all__ = ["INFLATION_ERROR", "Inflated", "gzip", "read_slices"]
+
+INFLATION_ERROR: type[Exception] = zlib.error  # type: ignore[assignment]
 
 
 class Inflated:

@@ -21,7 +21,7 @@ from petfuzzy.synthetic import write_series
 from reading.made_up import GRID, SUV, bqml, refusal, rewrite, write_enhanced, write_pet
 
 ROUNDS = int(os.environ.get("PETFUZZY_DAMAGE_ROUNDS", 300))
-NONSENSE = [b"", b"nan", b"inf", b"1e999", b"-1e300", b"abc", b"1\\2", b"\xff\xfe", b"\n\n", b"\0\0\0\0"]
+NONSENSE = [b"", b"nan", b"inf", b"1e999", b"-1e300", b"abc", b"1\\2\\3\\4", b"\xff\xfe", b"\n\n", b"\0\0\0\0"]
 
 pytestmark = pytest.mark.filterwarnings("error")  # a stray warning is not one clear line
 
@@ -79,8 +79,8 @@ def test_random_bytes_in_a_header_never_give_a_traceback(tmp_path, enhanced):
     for _ in range(ROUNDS):
         path = chance.choice(paths)
         content = path.read_bytes()
-        at = chance.randrange(128, content.rindex(b"\xe0\x7f\x10\x00") + 12)
         noise = chance.choice([chance.randbytes(1), chance.randbytes(4), b"\xff" * 4, bytes(8)])
+        at = chance.randrange(128, content.rindex(b"\xe0\x7f\x10\x00") + 12 - len(noise))  # pixels have no checksum
         path.write_bytes(content[:at] + noise + content[at + chance.choice([len(noise), 0]) :])
         pet = outcome(tmp_path)
         # A number that has become another valid number cannot be noticed where it stands only once.

@@ -1,8 +1,10 @@
 """Seeded campaigns: a damaged file gives the right result or one clear line, never a traceback or a wrong shape.
 
 DICOM has no checksum, so a digit that turns into another valid one cannot be noticed, and is not tried.
+PETFUZZY_DAMAGE_ROUNDS makes them longer.
 """
 
+import os
 from copy import deepcopy
 
 import numpy as np
@@ -19,7 +21,7 @@ from shapes import ball
 from structures.scenes import CENTRE, circle, foreign_set, motion, save, spatial_registration
 
 pytestmark = pytest.mark.filterwarnings("error")
-TRIALS = 150
+TRIALS = int(os.environ.get("PETFUZZY_DAMAGE_ROUNDS", 300)) // 2
 NONSENSE = [b"", b"x ", b"nan ", b"1e999 ", b"\xff\xfe", b"1\\2 ", b"\0\0"]
 
 

@@ -43,7 +43,8 @@ _OPTIONAL = (
 
 def item(**attributes: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 
@@ -87,7 +88,7 @@ def stamp(dataset: Dataset, series: Series, label: str) -> None:
     """Make the structure set a new, unapproved one of ours."""
     now = datetime.now()
     for prefix in ("InstanceCreation", "Series", "StructureSet"):
-        dataset.update({f"{prefix}Date": f"{now:%Y%m%d}", f"{prefix}Time": f"{now:%H%M%S}"})
+        dataset.update(item(**{f"{prefix}Date": f"{now:%Y%m%d}", f"{prefix}Time": f"{now:%H%M%S}"}))
     dataset.update(
         item(
             SOPClassUID=RTStructureSetStorage,

@@ -12,10 +12,10 @@ from pydicom.dataelem import RawDataElement
 
 from .. import limits
 from ..dicom.header import parsing
+from ..dicom.image_file import UNDEFINED_LENGTH
 from ..errors import PetFuzzyError
 
 _ITEM = 0xFFFE0000  # tags from here on delimit items, and are never attributes
-_UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 @contextmanager
@@ -41,8 +41,9 @@ def opened(path: Path, sop_class_uid: str, what: str) -> Iterator[Dataset]:
 def whole(dataset: Dataset) -> Dataset:
     """pydicom accepts a value that is cut short, and an item that has swallowed the next, which loses contours."""
     for element in dataset.values():
-        is_raw = isinstance(element, RawDataElement)
-        if element.tag >= _ITEM or (is_raw and element.length not in (len(element.value or b""), _UNDEFINED_LENGTH)):
+        if element.tag >= _ITEM:
+            raise EOFError
+        if isinstance(element, RawDataElement) and element.length not in (len(element.value or b""), UNDEFINED_LENGTH):
             raise EOFError
     return dataset
 

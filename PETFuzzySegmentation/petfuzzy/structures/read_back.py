@@ -36,7 +36,9 @@ def read_back(
         _require(same and (after.name, after.space) == (before.name, before.space), "an existing ROI has changed")
     names = [roi.name.casefold() for roi in rois.values()]
     planes = Planes.of(series)
-    slice_of = {((one.sop_instance_uid, one.frame),): index for index, one in enumerate(series.slices)}
+    slice_of: dict[object, int] = {
+        ((one.sop_instance_uid, one.frame),): index for index, one in enumerate(series.slices)
+    }
     checks = []
     for number, (lesion, outline) in added.items():
         roi = rois[number]

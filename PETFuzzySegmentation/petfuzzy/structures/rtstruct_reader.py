@@ -141,5 +141,7 @@ def _filled(layout: _Layout) -> Lesion | None:
         start, stop = np.searchsorted(heights, (planes.bottoms[index], planes.tops[index]))
         field[start:stop] = inside
         anything |= bool(stop > start and inside.any())
-    details = roi.details | ({"doubts": (*roi.details.get("doubts", ()), _GUESSED)} if layout.guessed else {})
+    details = dict(roi.details)
+    if layout.guessed:
+        details["doubts"] = (*details.get("doubts", ()), _GUESSED)
     return Lesion(field, grid, roi.space, roi.name, **details) if anything else None

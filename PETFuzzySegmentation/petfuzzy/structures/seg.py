@@ -15,7 +15,7 @@ from ..files import atomic_file
 from ..lesion import Lesion
 from ..series import Series
 from ..version import __version__
-from .dataset import DEFAULT_LABEL, PRODUCT, REQUIRED, algorithm_type, checked_label, description
+from .dataset import DEFAULT_LABEL, PRODUCT, REQUIRED, algorithm_type, checked_label, description, item
 from .objects import tolerating_invalid_values, write_object
 from .outcome import ExportCheck, RoiCheck
 from .placement import Placed, place, require_caught
@@ -71,7 +71,7 @@ def _segmentation(highdicom: Any, placed: list[Placed], cuts: list[Cuts], series
     for path in dict.fromkeys(series.slices[index].path for index in used):
         with parsing(path):
             sources.append(pydicom.dcmread(path, stop_before_pixels=True, force=True))
-            sources[-1].update({keyword: None for keyword in REQUIRED if keyword not in sources[-1]})
+            sources[-1].update(item(**{keyword: None for keyword in REQUIRED if keyword not in sources[-1]}))
     # highdicom wants a plane for each source image, in their order, or for every frame of a multi-frame one.
     plane_of = {index: (series.slices[index].frame or number) - 1 for number, index in enumerate(used, 1)}
     count = sum(int(source.get("NumberOfFrames") or 1) for source in sources)

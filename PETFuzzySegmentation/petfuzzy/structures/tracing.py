@@ -30,8 +30,8 @@ def trace(lesion: Lesion, planes: Planes, keyholes: bool = True) -> Outline:
     for index in progress.track(planes.cutting(lesion.grid), "Tracing contours"):
         values, grid = section(lesion, planes.axes, planes.heights[index])
         origin, steps = grid.origin @ planes.axes[:2].T, grid.steps[1:] @ planes.axes[:2].T
-        rings = (ring @ steps + origin for ring in level_lines(values))
-        traced[index] = [ring for ring in rings if abs(area(ring)) > SMALLEST_AREA * voxel**2]
+        lines = (ring @ steps + origin for ring in level_lines(values))
+        traced[index] = [ring for ring in lines if abs(area(ring)) > SMALLEST_AREA * voxel**2]
     traced = {index: rings for index, rings in traced.items() if rings}
     if not traced:
         return {}
@@ -87,7 +87,7 @@ class _LevelLines:
         heights = np.full(np.add(values.shape, 2), -EDGE, np.float32)
         heights[1:-1, 1:-1] += values
         heights = np.copysign(np.maximum(np.abs(heights), 2e-4), heights)
-        self._image.SetDimensions(heights.shape[1], heights.shape[0], 1)
+        self._image.SetDimensions(*heights.shape[::-1], 1)
         self._image.GetPointData().SetScalars(numpy_to_vtk(heights.ravel()))
         self._stripper.Update()
         output = self._stripper.GetOutput()
