@@ -10,3 +10,7 @@ class PetFuzzyError(ValueError):
 
 class Cancelled(Exception):
     """Raised by a progress listener to stop the work in hand."""
+
+
+class NoFocus(PetFuzzyError):
+    """Nothing at a click stands out from its surroundings."""

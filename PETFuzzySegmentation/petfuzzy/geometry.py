@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -92,8 +93,29 @@ class Grid:
 
     def refine(self, factors: ArrayLike) -> "Grid":
         """The same space, with each voxel cut into `factors` whole parts along each axis."""
-        parts = np.broadcast_to(factors, 3)
-        return Grid(tuple(parts * self.shape), self.to_patient(0.5 / parts - 0.5), self.steps / parts[:, None])
+        return self._divided(np.broadcast_to(factors, 3) * self.shape)
+
+    def respaced(self, spacing: ArrayLike) -> "Grid":
+        """The same space, in voxels of about this size in mm."""
+        return self._divided(np.maximum(np.round(self.spacing * self.shape / np.asarray(spacing)), 1))
+
+    def _divided(self, shape: np.ndarray) -> "Grid":
+        parts = shape / self.shape
+        return Grid(tuple(shape), self.to_patient(0.5 / parts - 0.5), self.steps / parts[:, None])
+
+    def coordinates(self) -> list[np.ndarray]:
+        """x, y and z of every voxel, LPS mm, as arrays that broadcast to the grid's shape."""
+        indices = np.ogrid[tuple(slice(n) for n in self.shape)]
+        return [
+            start + sum(i * step for i, step in zip(indices, steps, strict=True) if step)
+            for start, steps in zip(self.origin, self.steps.T, strict=True)
+        ]
+
+    def distances_to(self, points: ArrayLike) -> np.ndarray:
+        """From every voxel to the nearest of some points, in mm."""
+        x, y, z = self.coordinates()
+        squares = ((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 for a, b, c in np.reshape(points, (-1, 3)))
+        return np.sqrt(reduce(np.minimum, squares))
 
     @property
     def lattice_factors(self) -> np.ndarray:
@@ -110,9 +132,17 @@ class Grid:
 
 def bounding_window(mask: np.ndarray, margin: ArrayLike = 0) -> Window:
     """The box around a mask's true voxels, with a margin in voxels, clipped to the array. The mask is not empty."""
-    in_plane = mask.any(0)
+    in_plane = np.asarray(mask.any(0))
     occupied = [np.flatnonzero(line) for line in (mask.any((1, 2)), in_plane.any(1), in_plane.any(0))]
     return tuple(
         slice(max(int(line[0] - extra), 0), min(int(line[-1] + extra) + 1, n))
         for line, extra, n in zip(occupied, np.broadcast_to(margin, 3), mask.shape, strict=True)
     )
+
+
+def highest_voxel(values: np.ndarray) -> Index:
+    return tuple(int(i) for i in np.unravel_index(values.argmax(), values.shape))
+
+
+def sphere_radius_mm(volume_ml: float) -> float:
+    return float(3000 * volume_ml / (4 * np.pi)) ** (1 / 3)

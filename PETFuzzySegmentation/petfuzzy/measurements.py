@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal
+from scipy import fft
 from scipy.spatial import ConvexHull, distance
 
 from .errors import PetFuzzyError
-from .geometry import Grid
+from .geometry import Grid, sphere_radius_mm
 from .image import SUV, PetImage
 from .lesion import Lesion
 from .sampling import block_mean
 
-PEAK_RADIUS_MM = (3000 / (4 * np.pi)) ** (1 / 3)  # a sphere of 1 ml
+PEAK_RADIUS_MM = sphere_radius_mm(1)
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,12 @@ def _peak(pet: PetImage, centres: np.ndarray) -> float:
     window = pet.grid.window_around(pet.grid.to_patient([centres.min(0), centres.max(0)]), 2 * PEAK_RADIUS_MM)
     values = pet.array[window].astype(float)
     known = np.isfinite(values)
-    at = tuple((centres - [s.start for s in window]).T)
+    at = tuple((centres - [s.start for s in window] + np.array(kernel.shape) // 2).T)
     # Where the sphere leaves the image, the mean is over the part that remains.
-    total, weight = (signal.fftconvolve(a, kernel, "same")[at] for a in (np.where(known, values, 0), known * 1.0))
+    # scipy.signal.fftconvolve does the same, but takes longer to import than a lesion takes to outline and measure.
+    size = [fft.next_fast_len(n + k, real=True) for n, k in zip(values.shape, kernel.shape, strict=True)]
+    sphere = fft.rfftn(kernel, size)
+    total, weight = (fft.irfftn(fft.rfftn(a, size) * sphere, size)[at] for a in (np.where(known, values, 0), known))
     return float((total / weight).max())
 
 

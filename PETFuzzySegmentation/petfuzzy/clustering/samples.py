@@ -26,7 +26,8 @@ class Samples:
         return len(self.y)
 
     def __getitem__(self, part: slice) -> "Samples":
-        return Samples(*(None if a is None else a[part] for a in (self.y, self.r, self.beta, self.w, self.count)))
+        optional = (None if a is None else a[part] for a in (self.r, self.beta, self.w, self.count))
+        return Samples(self.y[part], *optional)
 
     def grouped(self, bins: int = INTENSITY_BINS) -> "Samples":
         """Merge voxels of nearly equal y and r into their mean. `y` lies between 0 and 1.

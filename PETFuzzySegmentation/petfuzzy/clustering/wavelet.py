@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import PetFuzzyError
+from ..geometry import sphere_radius_mm
 from .stencils import convolve_axis
 
 B3 = "b3"
@@ -39,8 +40,7 @@ def detail_plane(array: np.ndarray, spacing: np.ndarray, scale_mm: float, wavele
 
 def scale_for(volume_ml: float) -> float:
     """The scale in mm at which a lesion of this volume shows as one blob, without its inner structure."""
-    radius = (3000 * volume_ml / (4 * np.pi)) ** (1 / 3)
-    return 0.8 * radius
+    return 0.8 * sphere_radius_mm(volume_ml)
 
 
 def wavelet_weight(plane: np.ndarray, strength: float, threshold: float) -> np.ndarray:

@@ -80,10 +80,10 @@ def _run(region: Region, p: Parameters, method_named: Callable[[str], Method]) -
     exact = all(fit.exact for fit in fits)
     if exact:
         region = max((fit.region for fit in fits), key=lambda region: region.grid.size)
-    parts = (1, 1, 1) if exact else tuple(region.grid.lattice_factors.tolist())
-    masks = [lesion.mask_on(region.grid.refine(parts)) for lesion in lesions.values()]
+    grid = region.grid if exact else region.grid.lattice()
+    masks = [lesion.mask_on(grid) for lesion in lesions.values()]
     findings = {"voters": list(choices), "voter_volumes_ml": {c: lesion.volume_ml for c, lesion in lesions.items()}}
-    fit = Fit(region, masks[0], findings, tuple(doubts), exact, parts)
+    fit = Fit(region, masks[0], findings, tuple(doubts), exact, grid)
     return _staple(fit, masks) if p.rule == "staple" else _majority(fit, masks, needed, len(choices))
 
 

@@ -13,9 +13,9 @@ from ..lesion import EDGE
 from ..provenance import Doubt
 from ..sampling import resample
 from .fit import Fit
+from .gaussian import FWHM_PER_SIGMA
 from .region import Region
 
-FWHM_PER_SIGMA = 2.355
 ZONE_FWHM = 1.5  # how far the zone reaches beyond the rough extent, in widths of the blur
 FINE_MM = 2.2  # the largest voxel of a fine canvas
 FINE_VOXELS = 250_000  # a large lesion keeps coarser voxels, which cost it little accuracy
@@ -86,7 +86,7 @@ class Canvas:
         if membership.ndim == 1:
             membership = self.spread(membership)
         graded = np.where(self.zone, np.clip(membership, 0, 1), 0).astype(np.float32)
-        return Fit(self.region, graded, findings, doubts, refinement=self.refinement)
+        return Fit(self.region, graded, findings, doubts, own_grid=self.grid)
 
 
 def quantile_sample(values: np.ndarray, count: int) -> np.ndarray:

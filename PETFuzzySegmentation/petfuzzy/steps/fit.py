@@ -1,18 +1,26 @@
 """A method's answer, and the shared way from there to a lesion."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from ..errors import PetFuzzyError
-from ..geometry import Grid
+from ..geometry import Grid, bounding_window
 from ..lesion import EDGE, Lesion
 from ..provenance import Doubt, Provenance
 from ..sampling import resample
-from .region import Region
+from .doubts import contour_doubts
+from .region import Region, permitted_voxels
+from .shapes import grown, hollows, moved
+
+MINOR_PART = 0.02  # an island smaller than this share of the largest is noise
+TIGHTNESS_FWHM = 0.5  # how far a tightness of 1 moves the surface, in widths of the blur
+EXACT_TIGHTNESS = 0.3  # and how far it moves a threshold, in membership
+INCLUDE_FWHM = 0.5  # the least that an "include" click adds around itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,27 +37,92 @@ class Fit:
     doubts: tuple[Doubt, ...] = ()
     # A prescribed threshold: whole original voxels, not split from neighbours, and no core unless asked for.
     exact: bool = False
-    refinement: tuple[int, ...] = (1, 1, 1)  # how many parts each of the region's voxels is cut into
+    own_grid: Grid | None = None  # the region's box in other voxels than the scan's
+    spread: float = 0.25  # the volume range runs between the memberships this far above and below the edge
     provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def grid(self) -> Grid:
-        return self.region.grid.refine(self.refinement)
+        return self.own_grid or self.region.grid
 
     def lesion(self, tightness: float = 0.0, core: bool | None = None, **details: Any) -> Lesion:
         """Contour the fit. `tightness` runs from -1 (looser) to 1; `core` says whether a cold core is included."""
+        if not -1 <= tightness <= 1:
+            raise PetFuzzyError(f"The tightness must be from -1 (looser) to 1 (tighter), not {tightness}.")
         region = self.region
-        values = np.where(region.permitted if self.exact else region.allowed, self.membership, 0) - 0.3 * tightness
-        labels = ndimage.label(values >= EDGE)[0]
-        overlap = np.bincount(labels[region.extent], minlength=2)[1:]
-        if not overlap.any():
-            raise PetFuzzyError("The method found nothing at the click.")
-        mask = labels == overlap.argmax() + 1
-        if not self.exact if core is None else core:
-            mask = ndimage.binary_fill_holes(mask)
-        details |= {"space": region.pet.space, "provenance": self.provenance, "doubts": region.doubts + self.doubts}
-        if self.exact:
-            return Lesion.from_mask(mask, region.grid, **details)
-        values = np.where(mask == (values >= EDGE), values, mask)
-        lattice = region.grid.lattice()
-        return Lesion.from_field(resample(values, self.grid, lattice, outside=None), lattice, **details)
+        with_core = not self.exact if core is None else core
+        values = self._filled if with_core else self._own
+        if tightness and self.exact:
+            values = _clicked(region, self.grid, np.minimum(values - EXACT_TIGHTNESS * tightness, self._open))
+        elif tightness:
+            values = moved(values, self.grid.spacing, -tightness * TIGHTNESS_FWHM * region.fwhm_mm)
+            values = np.minimum(values, self._open)
+        mask = values >= EDGE
+        if not mask.any():
+            raise PetFuzzyError("The contour is so tight that nothing is left of it.")
+        chosen = ({"tightness": float(tightness)} if tightness else {}) | ({} if core is None else {"core": bool(core)})
+        details |= {
+            "space": region.pet.space,
+            "provenance": replace(self.provenance, settings={**self.provenance.settings, **chosen}),
+        }
+        lesion = Lesion.from_mask(mask, self.grid, **details) if self.exact else self._between_voxels(values, details)
+        core_share = float(np.mean(self._cores[mask])) if with_core else 0.0
+        doubts = region.doubts + self.doubts + contour_doubts(region, lesion, self.grid, mask, core_share)
+        return replace(lesion, doubts=doubts)
+
+    def _between_voxels(self, values: np.ndarray, details: dict[str, Any]) -> Lesion:
+        guidance, lattice = self.region.guidance, self.region.grid.lattice()
+        box = self.grid.crop(bounding_window(values >= EDGE - self.spread, 1))
+        lattice = lattice.crop(lattice.window_around(box.corners()))
+        fine = resample(values, self.grid, lattice, outside=None)
+        if guidance.box or guidance.avoid:
+            fine *= permitted_voxels(lattice, guidance)
+        low, high = (np.count_nonzero(fine >= EDGE + s) * lattice.voxel_ml for s in (self.spread, -self.spread))
+        return Lesion.from_field(fine, lattice, volume_range_ml=(float(low), float(high)), **details)
+
+    @cached_property
+    def _open(self) -> np.ndarray:
+        """From 1 where the lesion may be to 0 where it may not."""
+        region = self.region
+        return resample(region.permitted if self.exact else region.allowed, region.grid, self.grid, None)
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        values = np.minimum(self.membership, self._open)
+        if self.region.guidance.include and not self.exact:
+            distances = self.grid.distances_to(self.region.guidance.include)
+            reach = max(INCLUDE_FWHM * self.region.fwhm_mm, self.grid.spacing.max())
+            values = np.maximum(values, np.clip(1.5 - distances / reach, 0, self._open, dtype=np.float32))
+        return _clicked(self.region, self.grid, values)
+
+    @cached_property
+    def _cores(self) -> np.ndarray:
+        cores = hollows(self._own >= EDGE)
+        if self.region.core is not None:
+            cores |= resample(self.region.core, self.region.grid, self.grid, None) >= EDGE
+            cores &= self._own < EDGE
+            cores |= hollows((self._own >= EDGE) | cores)
+        return cores & (self._open >= EDGE)
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        cores = self._cores
+        if not cores.any():
+            return self._own
+        # The rim's inner slope is raised with the core, or it would show as a seam in a tighter contour.
+        raised = cores | (grown(cores, 2) & ~grown(~cores & (self._own < EDGE)))
+        return np.maximum(self._own, raised)
+
+
+def _clicked(region: Region, grid: Grid, values: np.ndarray) -> np.ndarray:
+    """The values without the islands that lie away from the region's extent and the user's "include" clicks."""
+    labels, count = ndimage.label(values >= EDGE)
+    overlap = np.bincount(labels[resample(region.extent, region.grid, grid, None) >= EDGE], minlength=count + 1)
+    overlap[0] = 0
+    if not overlap.any():
+        raise PetFuzzyError("The method found nothing at the click.")
+    kept = (overlap >= MINOR_PART * overlap.max()) & (2 * overlap >= np.bincount(labels.ravel()))
+    kept[[overlap.argmax(), *(labels[v] for p in region.guidance.include if (v := grid.voxel_at(p)))]] = True
+    kept[0] = False
+    inside = kept[labels]
+    return np.where(inside | ~grown(~inside & (labels > 0)), values, 0)

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..geometry import Grid, Index, Window
+from ..geometry import Grid, Index, Window, highest_voxel
 from ..guidance import Guidance
 from ..image import PetImage
 from ..provenance import Doubt
+from .background import finite
+
+_MASKS = ("extent", "foreign", "core", "excluded")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,9 @@ class Region:
     doubts: tuple[Doubt, ...] = ()
     has_larger: bool = False  # whether `Guidance.step` has somewhere to go
     has_smaller: bool = False
+    blur_axes: tuple[float, ...] = (1.0, 1.0, 1.0)  # the blur along each axis, in multiples of `fwhm_mm`
+    core: np.ndarray | None = field(default=None, repr=False)  # bool: the cold voxels that the extent surrounds
+    excluded: np.ndarray | None = field(default=None, repr=False)  # bool: what "exclude" clicks took away
 
     @cached_property
     def grid(self) -> Grid:
@@ -35,13 +42,12 @@ class Region:
     @cached_property
     def values(self) -> np.ndarray:
         """The original voxels, float32 and finite. Do not write to it."""
-        return np.ascontiguousarray(self.pet.array[self.window], np.float32)
+        return finite(self.pet.array[self.window])
 
     @cached_property
     def hottest(self) -> Index:
         """The lesion's hottest voxel, which unlike the click does not depend on the user's hand."""
-        flat = np.where(self.extent, self.values, -np.inf).argmax()
-        return tuple(int(i) for i in np.unravel_index(flat, self.extent.shape))
+        return highest_voxel(np.where(self.extent, self.values, -np.inf))
 
     @property
     def maximum(self) -> float:
@@ -49,8 +55,9 @@ class Region:
 
     @cached_property
     def permitted(self) -> np.ndarray:
-        """The voxels that the user's box and shapes to avoid leave open."""
-        return permitted_voxels(self.grid, self.guidance)
+        """The voxels that the user's box, shapes to avoid and "exclude" clicks leave open."""
+        permitted = permitted_voxels(self.grid, self.guidance)
+        return permitted if self.excluded is None else permitted & ~self.excluded
 
     @cached_property
     def allowed(self) -> np.ndarray:
@@ -61,17 +68,18 @@ class Region:
         """The same region in a larger box, as far as the scan reaches."""
         window = self.pet.grid.window_around(self.grid.corners(), margin_mm)
         pads = [(old.start - new.start, new.stop - old.stop) for old, new in zip(self.window, window, strict=True)]
-        return replace(self, window=window, extent=np.pad(self.extent, pads), foreign=np.pad(self.foreign, pads))
+        masks: dict[str, Any] = {
+            name: np.pad(mask, pads) for name in _MASKS if (mask := getattr(self, name)) is not None
+        }
+        return replace(self, window=window, **masks)
 
 
 def permitted_voxels(grid: Grid, guidance: Guidance) -> np.ndarray:
     """The voxels of `grid` whose centres lie in the user's box and in no shape to avoid."""
     permitted = np.ones(grid.shape, bool)
     if guidance.box:
-        indices = np.ogrid[tuple(slice(n) for n in grid.shape)]
-        for axis, (low, high) in enumerate(np.sort(guidance.box, axis=0).T):
-            along = sum(i * step for i, step in zip(indices, grid.steps[:, axis], strict=True) if step)
-            permitted &= (along >= low - grid.origin[axis]) & (along <= high - grid.origin[axis])
+        for along, (low, high) in zip(grid.coordinates(), np.sort(guidance.box, axis=0).T, strict=True):
+            permitted &= (along >= low) & (along <= high)
     for shape in guidance.avoid:
         permitted &= ~shape.mask_on(grid)
     return permitted

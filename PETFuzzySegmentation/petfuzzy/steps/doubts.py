@@ -1,0 +1,66 @@
+"""The reasons why a contour deserves a second look."""
+
+import numpy as np
+
+from ..geometry import Grid, sphere_radius_mm
+from ..lesion import EDGE, Lesion
+from ..provenance import Doubt
+from ..sampling import resample
+from .focus import Focus, Nest
+from .region import Region, permitted_voxels
+from .shapes import grown
+
+LOW_CONTRAST = 2.2
+LOW_SIGNIFICANCE = 8.0  # deviations of the noise
+RESOLVED_FWHM = 2.2  # a diameter, in widths of the blur
+COLD_SHARE = 0.3
+
+MESSAGES = {
+    "low-contrast": "The uptake, {:.1f} times that around it, stands out little from its surroundings or the noise.",
+    "split": "The lesion was split from uptake that touches it. The next larger region joins them.",
+    "larger-region": "The lesion lies in a larger region of uptake, of about {:.0f} ml, which was left out.",
+    "smaller-region": "The contour holds a hotter region, of about {:.0f} ml, which may be the lesion.",
+    "resolution": "At {:.0f} mm across, the lesion is near the resolution limit, so its volume is uncertain.",
+    "image-edge": "The contour reaches the edge of the image, and the lesion may go on beyond it.",
+    "box": "The box or a shape to avoid cuts through the uptake.",
+    "cold-core": "{:.0%} of the contour is cold core, whose extent PET does not show.",
+}
+
+
+def region_doubts(nest: Nest, focus: Focus) -> tuple[Doubt, ...]:
+    """Those that hold whatever method outlines the region."""
+    doubts = []
+    inside, outside = focus.contrast
+    if inside < LOW_CONTRAST * outside or focus.significance < LOW_SIGNIFICANCE:
+        doubts.append(_doubt("low-contrast", inside / outside))
+    if focus is nest.likeliest:  # a user who has stepped to another region knows of the alternatives
+        if nest.joined:
+            doubts.append(_doubt("split"))
+        if (rival := nest.choice.rival) is not None:
+            code = "larger-region" if rival < focus.level else "smaller-region"
+            doubts.append(_doubt(code, max(focus.landscape.levels.volume_ml[rival], 1)))
+    return tuple(doubts)
+
+
+def contour_doubts(region: Region, lesion: Lesion, grid: Grid, mask: np.ndarray, core: float) -> tuple[Doubt, ...]:
+    """Those that show in the finished contour: `mask` on `grid`, which spans the region, with a share of `core`."""
+    doubts = []
+    if (diameter := 2 * sphere_radius_mm(lesion.volume_ml)) < RESOLVED_FWHM * region.fwhm_mm:
+        doubts.append(_doubt("resolution", diameter))
+    if any(
+        (span.start == 0 and mask.take(0, axis).any()) or (span.stop == size and mask.take(-1, axis).any())
+        for axis, (span, size) in enumerate(zip(region.window, region.pet.grid.shape, strict=True))
+    ):
+        doubts.append(_doubt("image-edge"))
+    if region.guidance.box or region.guidance.avoid:
+        inside = resample(mask, grid, region.grid, None) >= EDGE
+        beyond = region.values[grown(inside) & ~permitted_voxels(region.grid, region.guidance)]
+        if inside.any() and (beyond >= np.quantile(region.values[inside], 0.25)).any():
+            doubts.append(_doubt("box"))
+    if core > COLD_SHARE:
+        doubts.append(_doubt("cold-core", core))
+    return tuple(doubts)
+
+
+def _doubt(code: str, *figures: float) -> Doubt:
+    return Doubt(code, MESSAGES[code].format(*figures))

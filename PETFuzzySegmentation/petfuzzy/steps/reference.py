@@ -1,0 +1,40 @@
+"""Reads the scanner's blur off a larger focus nearby, for a lesion too small to show it."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..errors import PetFuzzyError
+from ..geometry import highest_voxel, sphere_radius_mm
+from ..guidance import Guidance
+from .background import finite
+from .edge import Edge, fit_edge
+from .gaussian import Blur
+from .region import Region
+from .search import find_region
+
+REACH_MM = 100
+CONTRAST = 2.5
+RADIUS_RANGE_FWHM = (1.1, 6)
+
+
+def reference_edge(region: Region) -> Edge | None:
+    """The edge of the hottest other focus within reach, if there is one of a useful size."""
+    pet, centre = region.pet, region.grid.to_patient(region.hottest)
+    window = pet.grid.window_around(centre, REACH_MM)
+    near = pet.grid.crop(window)
+    grid = near.respaced(np.maximum(near.spacing, region.fwhm_mm))
+    values = Blur.of(near, 0.4 * grid.spacing, grid)(finite(pet.array[window]))
+    values[grid.window_around(region.grid.corners())] = 0
+    if values.max() < CONTRAST * region.background:
+        return None
+    labels, _ = ndimage.label(values >= (values.max() + region.background) / 2)
+    largest = labels == np.bincount(labels[labels > 0]).argmax()
+    radius = sphere_radius_mm(np.count_nonzero(largest) * grid.voxel_ml) / region.fwhm_mm
+    if not RADIUS_RANGE_FWHM[0] <= radius <= RADIUS_RANGE_FWHM[1]:
+        return None
+    x, y, z = grid.to_patient(highest_voxel(values * largest))
+    try:
+        other = find_region(pet, (x, y, z), Guidance())
+    except PetFuzzyError:
+        return None
+    return fit_edge(other, other.extent, region.fwhm_mm)
