@@ -96,7 +96,11 @@ def _refine(transform: "sitk.Transform", sampled: Image, other: Image, level: in
     method.SetMetricSamplingPercentage(min(1.0, SAMPLES / sampled.grid.size), seed=1)
     method.SetInterpolator(sitk.sitkLinear)
     method.SetOptimizerAsRegularStepGradientDescent(
-        LEVELS_MM[level] / 2, LEVELS_MM[level] / 200, ITERATIONS, relaxationFactor=0.7, gradientMagnitudeTolerance=0
+        LEVELS_MM[level] / 2,
+        LEVELS_MM[level] / 200,
+        ITERATIONS,
+        relaxationFactor=0.7,
+        gradientMagnitudeTolerance=1e-12,  # not 0: a perfect match has no gradient, and the step would be 0 / 0
     )
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetInitialTransform(transform, inPlace=True)
