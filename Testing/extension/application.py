@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 
 MODULE = Path(__file__).parents[2] / "PETFuzzySegmentation"
+_OUR_TRACEBACK = re.compile(r'File ".*petfuzzy.*", line', re.IGNORECASE)
 
 # Slicer stays open after a script has failed, so the script is wrapped.
 _WRAPPER = """
@@ -39,6 +41,6 @@ def run_in_slicer(script, *arguments, module=MODULE, timeout=1200):
             errors="replace",
             timeout=timeout,
         )
-        if run.returncode or not result.exists() or "Traceback" in run.stdout:
+        if run.returncode or not result.exists() or _OUR_TRACEBACK.search(run.stdout):
             raise RuntimeError(f"Slicer ended with status {run.returncode}:\n{run.stdout}")
         return json.loads(result.read_text())

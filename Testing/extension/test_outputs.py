@@ -47,10 +47,11 @@ def test_the_structure_set_is_the_command_lines(desk, study, tmp_path):
     desk.click(study.tumour)
     (written,) = desk.outputs.writeStructureSet(tmp_path / "slicer.dcm").rois
     expected = write_rtstruct([study.expected], desk.session.alignment().ct.series, tmp_path / "api.dcm")
-    ours, theirs = (contour_points(tmp_path / name) for name in ("slicer.dcm", "api.dcm"))
+    contours = pydicom.dcmread(tmp_path / "api.dcm").ROIContourSequence[0].ContourSequence
+    polygons = [np.reshape(contour.ContourData, (-1, 3)) for contour in contours]
+    sides = np.concatenate([np.linspace(one, np.roll(one, 1, 0), 200).reshape(-1, 3) for one in polygons])
     assert written.volume_after_ml == pytest.approx(expected.rois[0].volume_after_ml, rel=1e-4)
-    # Points on a straight stretch are dropped, so rounding may keep a few in only one of the two.
-    assert np.mean(KDTree(theirs).query(ours)[0] < 0.05) > 0.98
+    assert KDTree(sides).query(contour_points(tmp_path / "slicer.dcm"))[0].max() < 0.05
 
 
 def test_another_frame_of_reference_needs_a_confirmed_registration(planning, study, tmp_path):

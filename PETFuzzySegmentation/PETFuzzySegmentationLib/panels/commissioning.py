@@ -3,6 +3,7 @@
 import slicer
 
 from petfuzzy.methods import METHODS
+from petfuzzy.methods.base import Need
 from petfuzzy.profile import ScannerProfile
 
 from ..application.feedback import confirm, requirePackages
@@ -43,7 +44,8 @@ class CommissioningPanel(Panel):
 
         folder = pathIn(self.ui.folderPath, _("Choose a folder for the profile and the report."))
         folder /= freeName([folder], "commissioning")
-        requirePackages([*report.PACKAGES, *(package for method in METHODS.values() for package in method.packages)])
+        tried = (method for method in METHODS.values() if Need.STROKES not in method.needs)
+        requirePackages([*report.PACKAGES, *(package for method in tried for package in method.packages)])
         nodes = dict.fromkeys(map(original, self.ui.phantomSelector.checkedNodes() or [self.session.petNode]))
         result = commissioning.commission([self.session.scanOf(node).pet for node in nodes])
         commissioning.write_commissioning(result, folder)

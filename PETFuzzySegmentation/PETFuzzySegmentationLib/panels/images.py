@@ -26,7 +26,7 @@ class ImagesPanel(Panel):
         ui = self.ui
         ui.windowBox.value = self.workspace.suvWindow
         ui.opacitySlider.value = round(100 * self.workspace.opacity)
-        self.onChoice(ui.petSelector, self.session.choosePet)
+        self.onChoice(ui.petSelector, self._choosePet)
         self.onChoice(ui.ctSelector, self._chooseCt)
         self.onClick(ui.sampleButton, self._loadSample)
         self.onClick(ui.fuseButton, self._showFused)
@@ -103,6 +103,12 @@ class ImagesPanel(Panel):
         replace(ScanSettings.of(node), **changes).store(node)
         self.session.readAgain()
         self.workspace.fuse()
+
+    def _choosePet(self, node: object) -> None:
+        self.session.choosePet(node)
+        if node:  # the views must not go on showing another scan beside this one's table
+            self.workspace.fuse()
+            slicer.util.resetSliceViews()
 
     def _chooseCt(self, node: object) -> None:
         self.session.chooseCt(node)

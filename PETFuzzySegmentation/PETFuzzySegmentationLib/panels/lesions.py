@@ -52,6 +52,10 @@ class LesionsPanel(Panel):
         with silenced(ui.table):
             for number, row in enumerate(rows):
                 ui.table.item(number, ui.table.columnCount - 1).setToolTip(plain(doubtsOf(row)))
+                if scan and isSuv and not isinstance(m := row.measured, str):
+                    for column, value in enumerate((m.maximum, m.peak, m.mean), 2):
+                        others = (f"{kind} {figure(value * factor)}" for kind, factor in scan.pet.suv.factors.items())
+                        ui.table.item(number, column).setToolTip(plain("\n".join(others)))
                 if row.segment.id == self.workspace.selectedId:
                     ui.table.selectRow(number)
         measured = [row.measured for row in rows if not isinstance(row.measured, str)]

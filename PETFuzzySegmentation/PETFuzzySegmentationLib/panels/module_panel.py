@@ -63,8 +63,8 @@ class ModulePanel(VTKObservationMixin):
         self.compare = ComparePanel(workspace)
         self.agreement = AgreementPanel(workspace)
         self.commissioning = CommissioningPanel(workspace)
-        self._panels = [panel for panel in vars(self).values() if isinstance(panel, Panel)]
-        for panel in self._panels:
+        self.sections = [panel for panel in vars(self).values() if isinstance(panel, Panel)]
+        for panel in self.sections:
             layout.addWidget(panel.widget)
         layout.addStretch(1)
         notice = qt.QLabel(_("Research software, not a certified medical device. Check every contour."))
@@ -81,14 +81,14 @@ class ModulePanel(VTKObservationMixin):
         self._timer.stop()
         self.removeObservers()
         self.workspace.pointer.stop()
-        for panel in self._panels:
+        for panel in self.sections:
             with suppress(PetFuzzyError):  # the PET may be gone, and then there is no view to restore
                 panel.leave()
 
     def cleanup(self) -> None:
         self.exit()
         self._timer.disconnect("timeout()", self.refresh)
-        for panel in self._panels:
+        for panel in self.sections:
             panel.cleanup()
 
     @property
@@ -110,7 +110,7 @@ class ModulePanel(VTKObservationMixin):
         try:
             with showingProgress():
                 self._read()
-                for panel in self._panels:
+                for panel in self.sections:
                     try:
                         panel.refresh()
                     except PetFuzzyError as error:
@@ -133,7 +133,7 @@ class ModulePanel(VTKObservationMixin):
             self.workspace.pointer.stop()
             self.workspace.selectedId = None
             self.workspace.logic.views.remove()
-            for panel in self._panels:
+            for panel in self.sections:
                 panel.reset()
         self.workspace.read()
 

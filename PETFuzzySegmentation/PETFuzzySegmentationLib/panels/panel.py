@@ -30,6 +30,7 @@ class Panel:
         self.logic = workspace.logic
         self.session = workspace.logic.session
         self.widget = slicer.util.loadUI(str(RESOURCES / "UI" / f"{self.FORM}.ui"))
+        self.widget.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Minimum)  # else open sections overlap
         self.ui = slicer.util.childWidgetVariables(self.widget)
         self._connections: list[tuple[Any, str, Callable[..., None]]] = []
         self.say("")

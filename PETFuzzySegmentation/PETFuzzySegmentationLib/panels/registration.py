@@ -16,6 +16,7 @@ class RegistrationPanel(Panel):
 
     def setup(self) -> None:
         ui = self.ui
+        self._reviewedCt: object = None
         ui.ownCtSelector.setMRMLScene(slicer.mrmlScene)
         self.onChoice(ui.transformSelector, self._useTransform)
         self.onClick(ui.outsideScanBox, lambda: self._alignment().setOutsideScan(ui.outsideScanBox.checked))
@@ -26,6 +27,7 @@ class RegistrationPanel(Panel):
 
     def reset(self) -> None:
         super().reset()
+        self._reviewedCt = None
         self.ui.ownCtSelector.setCurrentNode(None)
         self.ui.registrationPath.currentPath = ""
 
@@ -49,7 +51,8 @@ class RegistrationPanel(Panel):
         ):
             ui.ownCtSelector.setCurrentNode(own)
         ui.transformSelector.setCurrentNode(alignment.scan.placement.parent)
-        ui.confirmButton.enabled = not alignment.isUsable and state is not State.OTHER_PATIENT
+        isReviewed = self._reviewedCt is alignment.ct.node
+        ui.confirmButton.enabled = isReviewed and not alignment.isUsable and state is not State.OTHER_PATIENT
 
     def _alignment(self) -> Alignment:
         if not (alignment := self.session.alignment()):
@@ -84,8 +87,10 @@ class RegistrationPanel(Panel):
         slicer.util.resetSliceViews()
         if (row := self.workspace.selected) and row.lesion:
             self.logic.views.jumpTo(row.lesion)
+        self._reviewedCt = self.session.ctNode
         self.say(_("Scroll through the tumour's region in all three planes. If the images agree there, confirm."))
 
     def _confirm(self) -> None:
         self._alignment().confirm()
+        self._reviewedCt = None
         self.workspace.fuse()

@@ -82,12 +82,12 @@ class SelectedPanel(Panel):
         ui.typeBox.clear()
         ui.typeBox.addItems(list(dict.fromkeys([*ROI_TYPES, row.segment.roiType])))
         ui.typeBox.setCurrentText(row.segment.roiType)
-        lines = [doubtsOf(row)]
+        facts = []
         if row.lesion and (span := row.lesion.volume_range_ml):
-            lines.insert(
-                0, _("Plausible volume: {low} to {high} ml.").format(low=figure(span[0]), high=figure(span[1]))
-            )
-        show(ui.doubts, "\n".join(filter(None, lines)))
+            facts.append(_("Plausible volume: {low} to {high} ml.").format(low=figure(span[0]), high=figure(span[1])))
+        if not isinstance(row.measured, str) and row.measured.sul_peak:
+            facts.append(_("SULpeak {value}.").format(value=figure(row.measured.sul_peak)))
+        show(ui.doubts, "\n".join(filter(None, [" ".join(facts), doubtsOf(row)])))
         ui.rerunBox.setVisible(recipe is not None)
         if recipe:
             fit = self.logic.outliner.keptFit(recipe)  # after reopening a scene, only running it again would tell

@@ -51,7 +51,7 @@ class Workspace:
 
     @property
     def opacity(self) -> float:
-        return slicer.util.settingsValue(OPACITY_KEY, 0.55, converter=float)
+        return slicer.util.settingsValue(OPACITY_KEY, 0.5, converter=float)
 
     def fuse(self) -> None:
         self.logic.views.fuse(self.suvWindow, self.opacity)

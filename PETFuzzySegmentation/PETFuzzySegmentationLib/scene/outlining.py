@@ -130,9 +130,9 @@ class Outliner:
         for segmentId, lesion in existing.items():
             if shared_ml(new, lesion) > SAME_LESION * new.volume_ml:
                 return Click(segmentId, isNew=False)
-        seeds = [lesion.provenance.seed for lesion in existing.values() if lesion.provenance.seed]
-        if swallowed := [other for other in seeds if new.contains(other)]:
-            new = self.make(recipe.withPoints("exclude", swallowed))
+        seeds = as_points([one.provenance.seed for one in existing.values() if one.provenance.seed], "seed")
+        settings = {**self.inputs([recipe.method]), **recipe.settings}
+        new = delineation.apart_from(seeds, new, self.session.scan().pet, recipe.method, **settings)
         return Click(self.add([new])[0], isNew=True)
 
     def outlined(self) -> dict[str, Lesion]:

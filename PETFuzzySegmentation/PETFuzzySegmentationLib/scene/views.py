@@ -17,7 +17,7 @@ from .segments import Segment, Segments
 from .session import Session
 
 _HEAT, _GREY, _INVERTED, _RAINBOW = (
-    "vtkMRMLPETProceduralColorNodePET-Heat",
+    "vtkMRMLColorTableNodeFileInferno.txt",
     "vtkMRMLColorTableNodeGrey",
     "vtkMRMLColorTableNodeInvertedGrey",
     "vtkMRMLColorTableNodeFileViridis.txt",
@@ -45,7 +45,7 @@ class Views:
         scan, ct = self._session.scan(), self._session.ctNode
         self.remove(*_MAPS)
         top = windowTop(scan, suvTop)
-        _window(scan.shown, 0, top, _HEAT if ct else _INVERTED, hideBelow=0.08 * top if ct else None)
+        _window(scan.shown, 0, top, _HEAT if ct else _INVERTED)
         if ct:
             _window(ct, SOFT_TISSUE[1] - SOFT_TISSUE[0] / 2, SOFT_TISSUE[1] + SOFT_TISSUE[0] / 2, _GREY)
         self._layers(ct or scan.shown, scan.shown if ct else None, opacity)
@@ -202,4 +202,4 @@ def _window(volume: Node, low: float, high: float, colors: str, hideBelow: float
     display.SetWindowLevelMinMax(low, high)
     display.SetAndObserveColorNodeID(colors)
     display.SetApplyThreshold(hideBelow is not None)
-    display.SetThreshold(hideBelow or 0, 1e30)
+    display.SetThreshold(hideBelow or 0, 2 * high)

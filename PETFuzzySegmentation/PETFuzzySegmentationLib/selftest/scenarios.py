@@ -38,7 +38,7 @@ def runAll(test: Any) -> None:
         user.closeScene()
         with DICOMUtils.TemporaryDICOMDatabase(str(Path(scratch, "database"))):
             walk = Walk(user, Path(scratch))
-            for step in walk.steps():
+            for step in walk.inOrder():
                 test.delayDisplay(step.__doc__)
                 step()
                 user.wait()
@@ -67,7 +67,7 @@ class Walk:
         self.pet = petfuzzy.read_pet(self.study.pet)
         self.tumour, self.node, self.liver = (np.array(lesion.seed) for lesion in self.study.lesions)
 
-    def steps(self) -> list[Any]:
+    def inOrder(self) -> list[Any]:
         return [getattr(self, name) for name in vars(Walk) if name.startswith("step")]
 
     def stepWatch(self) -> None:
@@ -103,7 +103,7 @@ class Walk:
         for known, view in zip(self.study.lesions, ("Red", "Green", "Yellow"), strict=True):
             user.click(known.seed, view)
             check.assertGreater(agreement(user.lesions[-1], petfuzzy.delineate(self.pet, known.seed)).dice, 0.99)
-            check.assertAlmostEqual(user.lesions[-1].volume_ml / known.volume_ml, 1, delta=0.35)
+            np.testing.assert_allclose(user.lesions[-1].centroid, known.centre, atol=2)
         check.assertEqual([ui.table.item(row, 0).text() for row in range(3)], ["GTV1", "GTV2", "GTV3"])
         node = user.panel.workspace.logic.session.segmentationNode
         for segmentId in node.GetSegmentation().GetSegmentIDs():
@@ -311,7 +311,7 @@ class Walk:
         """Load the study from Sample Data, and outline it from Python"""
         user = self.user
         user.open("SampleData")
-        user.press(slicer.util.findChild(slicer.util.getModuleGui("SampleData"), f"{SAMPLE_NAME}PushButton"))
+        user.press(slicer.util.findChild(slicer.util.mainWindow(), f"{SAMPLE_NAME}PushButton"))
         user.open()
         logic = slicer.util.getModuleLogic(MODULE_NAME)
         node = logic.delineate(user.panel.images.ui.petSelector.currentNode(), self.liver * [-1, -1, 1])

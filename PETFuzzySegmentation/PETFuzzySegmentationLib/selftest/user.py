@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydicom
 import qt
 import slicer
+from DICOMLib import DICOMUtils
 from numpy.typing import ArrayLike
 
 from petfuzzy.lesion import Lesion
 
 from ..panels.module_panel import ModulePanel
+from ..panels.panel import WARNING
 from ..scene.conversion import flipPoints, toArray
 from ..scene.session import MODULE_NAME
 
@@ -63,9 +66,13 @@ class User:
         self.wait()
 
     def press(self, button: Any) -> None:
+        """Its section must not answer with a warning."""
         self.reach(button)
         button.click()
         self.wait()
+        for section in self.panel.sections:
+            if section.widget.isAncestorOf(button) and section.ui.message.text.startswith(WARNING):
+                raise AssertionError(section.ui.message.text)
 
     def reach(self, control: Any) -> None:
         """Unfold whatever holds a control. One that is hidden or disabled even then cannot be used."""
@@ -136,12 +143,8 @@ class User:
 
     def loadDicom(self, folder: Path) -> Any:
         """The one series in a folder, through the DICOM database and Slicer's own loader."""
-        from DICOMLib import DICOMUtils
-
-        from petfuzzy.dicom.scan import read_series
-
         DICOMUtils.importDicom(str(folder))
-        nodeIds = DICOMUtils.loadSeriesByUID([read_series(folder).uid])
+        nodeIds = DICOMUtils.loadSeriesByUID([pydicom.dcmread(next(folder.iterdir())).SeriesInstanceUID])
         self.wait()
         return slicer.mrmlScene.GetNodeByID(nodeIds[0])
 
