@@ -18,8 +18,8 @@ WARD_SAMPLES = 1000
 @dataclass(frozen=True)
 class Parameters:
     smoothing_mm: float = parameter(2.5, "The bilateral filter's reach, as a standard deviation", 0.5, 6)
-    smoothing_range: float = parameter(0.2, "The differences it smooths, as a share of the contrast", 0.01, 2)
-    deblurring: int = parameter(15, "Landweber iterations; more sharpen both edges and noise", 0, 200)
+    smoothing_range: float = parameter(0.1, "The differences it smooths, as a share of the contrast", 0.01, 2)
+    deblurring: int = parameter(30, "Landweber iterations; more sharpen both edges and noise", 0, 200)
 
 
 def run(region: Region, p: Parameters) -> Fit:

@@ -24,7 +24,7 @@ class Parameters:
     rigidity: float = parameter(1.0, "Beta: how much it resists bending", 0, 20)
     flow: float = parameter(0.02, "Mu: how smoothly the edges' pull spreads", 0.001, 2)
     balloon: float = parameter(0.15, "An outward push, against the edges' pull of about 1", -1, 1)
-    deblurring: int = parameter(10, "Landweber iterations; more sharpen both edges and noise", 0, 200)
+    deblurring: int = parameter(20, "Landweber iterations; more sharpen both edges and noise", 0, 200)
     iterations: int = parameter(300, "The most steps to take", 1, 5000)
 
 
@@ -35,7 +35,7 @@ def run(region: Region, p: Parameters) -> Fit:
     spacing = canvas.grid.spacing
     edges = edge_map(canvas, deblurred(canvas, p.deblurring))
     flow = gradient_vector_flow(edges, spacing / canvas.sigma_mm, p.flow)
-    start, triangles = mesh_of(ndimage.binary_fill_holes(canvas.extent))
+    start, triangles = mesh_of(ndimage.binary_fill_holes(canvas.start))
     vertices, steps, settled = _deform(start * spacing, triangles, flow, spacing, p)
     mask = mask_of(vertices / spacing, triangles, canvas.grid.shape)
     return canvas.fit(mask, () if settled else unsettled(steps), iterations=steps, vertices=len(vertices))

@@ -39,7 +39,7 @@ def on_slopes(region: Region, p: Slopes) -> Fit:
         raise PetFuzzyError("The frames of the dynamic series all have the same time.")
     curves = np.nan_to_num(np.stack([frames.arrays[frame][region.window][canvas.zone] for frame in used]))
     slopes = np.polynomial.polynomial.polyfit(times[used] - times[used].mean(), curves, 1)[1]
-    in_lesion = canvas.extent[canvas.zone]
+    in_lesion = canvas.start[canvas.zone]
     difference = slopes[in_lesion].mean() - slopes[~in_lesion].mean()  # negative for a tracer that washes out
     if abs(difference) * np.ptp(times[used]) <= 1e-4 * region.maximum:
         raise PetFuzzyError("The lesion's uptake changes no faster or slower than its surroundings'.")

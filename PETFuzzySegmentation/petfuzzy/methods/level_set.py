@@ -22,7 +22,7 @@ SETTLED_MM = 0.03  # the mean move of one round, at which the surface has stoppe
 class Parameters:
     curvature: float = parameter(0.2, "How much the surface resists bending", 0, 10)
     balloon: float = parameter(0.15, "The outward push; negative pulls inward", -5, 5)
-    deblurring: int = parameter(10, "Landweber iterations; more sharpen both edges and noise", 0, 200)
+    deblurring: int = parameter(20, "Landweber iterations; more sharpen both edges and noise", 0, 200)
     rounds: int = parameter(30, f"The most rounds of {STEPS_PER_ROUND} steps to take", 1, 500)
 
 
@@ -34,7 +34,7 @@ def run(region: Region, p: Parameters) -> Fit:
     canvas = Canvas.of(region).fine()
     grid = canvas.grid
     speed = 1 / (1 + edge_map(canvas, deblurred(canvas, p.deblurring)) ** 2)
-    start = ndimage.gaussian_filter(canvas.extent.astype(np.float32), 0.5)
+    start = ndimage.gaussian_filter(canvas.start.astype(np.float32), 0.5)
 
     solver = sitk.GeodesicActiveContourLevelSetImageFilter()
     solver.SetCurvatureScaling(p.curvature)

@@ -16,6 +16,7 @@ from .base import Method, Need, parameter
 from .level_set import FAMILY
 
 HARDNESS = 4  # how nearly the soft AND is a plain minimum
+DECIDED = 0.25  # the force of a CT contrast of half the window, from which on the CT has its full weight
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,10 @@ def run(region: Region, p: Parameters) -> Fit:
 
 
 def soft_and(pet: np.ndarray, ct: np.ndarray, ct_weight: float) -> np.ndarray:
-    """A weighted soft minimum of two forces. Either can shut a voxel out; a zero leaves the other's sign."""
+    """A weighted soft minimum of two forces, so either can shut a voxel out. A CT that is undecided has no weight."""
+    weight = ct_weight * np.minimum(np.abs(ct) / DECIDED, 1)
     pet, ct = (np.exp(-HARDNESS * force.clip(-1, 1)) for force in (pet, ct))
-    return -np.log((1 - ct_weight) * pet + ct_weight * ct) / HARDNESS
+    return -np.log((1 - weight) * pet + weight * ct) / HARDNESS
 
 
 def _hounsfield(ct: Image, canvas: Canvas) -> np.ndarray:
@@ -50,7 +52,7 @@ def _hounsfield(ct: Image, canvas: Canvas) -> np.ndarray:
     window = ct.grid.window_around(canvas.grid.corners(), 2 * ct.grid.spacing.max())
     if ct.array[window].size:
         values = resample(ct.array[window], ct.grid.crop(window), canvas.grid, outside=np.nan)
-        if np.isfinite(values[canvas.extent]).all():
+        if np.isfinite(values[canvas.start]).all():
             return values
     raise PetFuzzyError("The CT does not cover the whole lesion.")
 

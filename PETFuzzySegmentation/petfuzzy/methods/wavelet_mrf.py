@@ -30,7 +30,7 @@ def run(region: Region, p: Parameters) -> Fit:
 
     canvas = Canvas.of(region).fine()
     pyramid = [np.stack([canvas.contrast, canvas.zone])]
-    while len(pyramid) <= p.scales and canvas.extent.sum() >= MIN_LESION_VOXELS * 8 ** len(pyramid):
+    while len(pyramid) <= p.scales and canvas.start.sum() >= MIN_LESION_VOXELS * 8 ** len(pyramid):
         pyramid.append(pywt.dwtn(pyramid[-1], "haar", axes=(1, 2, 3))["aaa"] / 8**0.5)
     share = np.full(pyramid[-1][0].shape, 0.5)
     for contrast, zone in reversed(pyramid):

@@ -25,7 +25,7 @@ def region_force(values: np.ndarray, inside: np.ndarray, zone: np.ndarray) -> np
 
 
 def evolve(canvas: Canvas, force: Callable[[np.ndarray], np.ndarray], smoothness_mm: float) -> Fit:
-    """Minimise `smoothness_mm` × area − ∫ `force(inside)` over the inside, starting from the rough extent.
+    """Minimise `smoothness_mm` × area − ∫ `force(inside)` over the inside, starting from the first outline.
 
     For fixed means, the best surface is the zero level of the force after total-variation smoothing (Chambolle, 2005).
     That serves as the level-set function: it needs no reinitialisation, and crosses zero between voxels.
@@ -38,7 +38,7 @@ def evolve(canvas: Canvas, force: Callable[[np.ndarray], np.ndarray], smoothness
         pull = np.where(canvas.zone, force(inside), -1).astype(np.float32)
         return total_variation_steps(pull, flux, spacing, smoothness_mm, STEPS_PER_ROUND)
 
-    level = settle(step, np.where(canvas.extent, 1, -1).astype(np.float32), TOLERANCE, MAX_ROUNDS)
+    level = settle(step, np.where(canvas.start, 1, -1).astype(np.float32), TOLERANCE, MAX_ROUNDS)
     return canvas.fit(EDGE + level.value / 2, level.doubts, iterations=level.iterations)
 
 

@@ -12,11 +12,14 @@ from ..geometry import Grid
 from ..lesion import EDGE
 from ..provenance import Doubt
 from ..sampling import resample
+from .convergence import settle
 from .fit import Fit
 from .gaussian import FWHM_PER_SIGMA
 from .region import Region
 
-ZONE_FWHM = 1.5  # how far the zone reaches beyond the rough extent, in widths of the blur
+START_CONTRAST = 0.4  # the region's extent holds the blur's whole skirt; a first outline is its part above this
+ZONE_FWHM = 1.5  # how far the zone reaches beyond the first outline, in widths of the blur
+HEIGHT_STEPS = 3  # more would climb from a tumour into its hot spot
 FINE_MM = 2.2  # the largest voxel of a fine canvas
 FINE_VOXELS = 250_000  # a large lesion keeps coarser voxels, which cost it little accuracy
 
@@ -28,7 +31,7 @@ class Canvas:
     region: Region
     refinement: tuple[int, ...]
     contrast: np.ndarray = field(repr=False)  # float32: 0 at the background, about 1 in the lesion
-    extent: np.ndarray = field(repr=False)
+    start: np.ndarray = field(repr=False)  # a first outline, for the methods that need one
     # The lesion and a shell of background. Classes are fitted to it and contours stay in it, so that neither the
     # size of the box nor distant uptake decides the result.
     zone: np.ndarray = field(repr=False)
@@ -36,27 +39,26 @@ class Canvas:
     @classmethod
     def of(cls, region: Region) -> "Canvas":
         """On the original voxels."""
-        inside = region.values[region.extent]
-        height = float(inside[inside >= np.median(inside)].mean(dtype=float)) - region.background
-        if height <= 0:
-            raise PetFuzzyError("The lesion is no brighter than the background that was given.")
+        height = _height(region.values[region.extent].astype(float) - region.background)
         # Air and lung would form a class of their own, and the skin an edge.
         contrast = np.maximum(region.values - region.background, -2 * region.noise) / np.float32(height)
         contrast[~region.allowed] = 0
-        distance = ndimage.distance_transform_edt(~region.extent, region.grid.spacing)
-        zone = region.allowed & (distance <= max(ZONE_FWHM * region.fwhm_mm, 2 * region.grid.spacing.max()))
-        if not (zone & ~region.extent).any():
+        start = region.extent & (contrast >= START_CONTRAST)
+        distance = ndimage.distance_transform_edt(~start, region.grid.spacing)
+        near = distance <= max(ZONE_FWHM * region.fwhm_mm, 2 * region.grid.spacing.max())
+        zone = region.allowed & (region.extent | near)
+        if not (zone & ~start).any():
             raise PetFuzzyError("The method needs some background around the lesion. Widen the box.")
-        return cls(region, (1, 1, 1), contrast, region.extent, zone)
+        return cls(region, (1, 1, 1), contrast, start, zone)
 
     def fine(self) -> "Canvas":
         """The original voxels interpolated to about 2 mm, for methods that take gradients or label whole voxels."""
         parts = _affordable_parts(self.grid)
         if parts == self.refinement:
             return self
-        extent, zone = (resample(m, self.grid, self.grid.refine(parts), None) >= EDGE for m in (self.extent, self.zone))
+        start, zone = (resample(m, self.grid, self.grid.refine(parts), None) >= EDGE for m in (self.start, self.zone))
         contrast = ndimage.zoom(self.contrast, parts, order=3, mode="reflect", grid_mode=True)
-        return Canvas(self.region, parts, contrast, extent, zone)
+        return Canvas(self.region, parts, contrast, start, zone)
 
     @cached_property
     def grid(self) -> Grid:
@@ -92,6 +94,18 @@ class Canvas:
 def quantile_sample(values: np.ndarray, count: int) -> np.ndarray:
     """At most `count` of the values, with the distribution of all, so that a large lesion costs no more to fit."""
     return np.sort(values)[np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(int)]
+
+
+def _height(above_background: np.ndarray) -> float:
+    """The lesion's level: the mean of the brighter half of the first outline, which in turn depends on that level."""
+    if above_background.max() <= 0:
+        raise PetFuzzyError("The lesion is no brighter than the background that was given.")
+
+    def step(height: float) -> float:
+        inside = above_background[above_background > START_CONTRAST * height]
+        return float(inside[inside >= np.median(inside)].mean())
+
+    return settle(step, 0.0, 0, HEIGHT_STEPS).value
 
 
 def _affordable_parts(grid: Grid) -> tuple[int, ...]:
