@@ -127,6 +127,14 @@ def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_table(table, who
     assert (tmp_path / "lesions.csv").read_bytes() == (whole / "lesions.csv").read_bytes()
 
 
+def test_rows_of_one_scan_keep_their_own_names_methods_and_truths(job):
+    (row,) = job.case.rows
+    rows = (replace(row, name="fixed"), replace(row, name="adaptive", method="nestle", truth=None))
+    first, second = run_job(replace(job, case=replace(job.case, rows=rows))).rows
+    assert (first["method"], first["mask"], "dice" in first) == ("percent-max", "a/fixed.nrrd", True)
+    assert (second["method"], second["mask"], "dice" in second) == ("nestle", "a/adaptive.nrrd", False)
+
+
 def test_finished_work_is_reused_unless_asked_otherwise(job):
     first, second = run_job(job), run_job(job)
     assert second.reused and second.rows == first.rows and not first.reused

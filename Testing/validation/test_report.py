@@ -67,6 +67,12 @@ def test_the_page_is_self_contained_and_names_stay_text(pet, tmp_path):
     assert len(page.links) == 3 and all(link.startswith("data:") for link in page.links)
 
 
+@pytest.mark.parametrize("gap, summed", [(26, True), (10, False)])
+def test_lesions_are_summed_unless_they_overlap(pet, tmp_path, gap, summed):
+    write_report(tmp_path / "r.html", pet, [ball((x * gap / 2, 0, 0), 12, step=1) for x in (-1, 1)])
+    assert ("Sum of all lesions: 14." in Page(tmp_path / "r.html").text) == summed
+
+
 def test_nothing_is_labelled_suv_without_proof(pet, tmp_path):
     write_report(tmp_path / "r.html", replace(pet, unit="unknown"), [ball((0, 0, 0), 12)])
     assert not re.search(r"SUV\w|TLG|SUL", Page(tmp_path / "r.html").text)

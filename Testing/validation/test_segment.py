@@ -42,9 +42,13 @@ def demo(tmp_path_factory):
     return folder
 
 
-def test_the_demo_finds_its_lesions_and_runs_twice(demo):
+@pytest.mark.parametrize("number", range(len(LESIONS)))
+def test_the_demo_finds_each_lesions_volume(demo, number):
+    assert float(rows_in(demo)[number]["volume_ml"]) == pytest.approx(LESIONS[number].volume_ml, rel=0.25)
+
+
+def test_the_demo_exports_its_lesions_and_runs_twice(demo):
     first = rows_in(demo)
-    assert [float(row["volume_ml"]) for row in first] == pytest.approx([one.volume_ml for one in LESIONS], rel=0.25)
     assert len(pydicom.dcmread(demo / "rtstruct.dcm").StructureSetROISequence) == len(LESIONS)
     assert main(["demo", "--out", str(demo)]) == 0 and rows_in(demo) == first
 

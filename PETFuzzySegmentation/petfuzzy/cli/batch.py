@@ -59,7 +59,8 @@ def run(args: argparse.Namespace) -> int:
         )
     earlier = f" ({batch.reused} by an earlier run)" if batch.reused else ""
     print(f"Cases done: {len(cases) - len(batch.failures)} of {len(cases)}{earlier}. Lesions: {len(batch.rows)}.")
-    if scores := [row["dice"] for row in batch.rows if "dice" in row]:
-        print(f"Mean Dice: {fmean(scores):.3f}, over the {len(scores)} with a truth.")
+    for method in dict.fromkeys(row["method"] for row in batch.rows if "dice" in row):
+        scores = [row["dice"] for row in batch.rows if "dice" in row and row["method"] == method]
+        print(f"Mean Dice: {fmean(scores):.3f}, for {method} over the {len(scores)} with a truth.")
     print(f"Wrote {', '.join(batch.files)} in {args.out}")
     return 1 if batch.failures else 0

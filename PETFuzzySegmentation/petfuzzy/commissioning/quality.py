@@ -52,11 +52,11 @@ class PhantomScan:
     @property
     def faint_spheres(self) -> list[Sphere]:
         """The hot spheres that do not stand clear of the noise, or do not hold the activity of the others."""
-        noise = self.background * self.noise_percent / 100
+        contrast_to_noise = 100 * (self.measured_ratio - 1) / self.noise_percent if self.noise_percent else np.inf
         return [
             sphere
             for sphere in self.hot_spheres
-            if sphere.excess * blurred_sphere(np.zeros(1), sphere.diameter_mm / 2, self.fwhm_mm) < ROSE * noise
+            if contrast_to_noise * blurred_sphere(np.zeros(1), sphere.diameter_mm / 2, self.fwhm_mm) < ROSE
             or not is_distinct(sphere, self.spheres)
         ]
 

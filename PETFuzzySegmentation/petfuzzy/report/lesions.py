@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import progress
-from ..agreement import Agreement
+from ..agreement import Agreement, shared_ml
 from ..errors import PetFuzzyError
 from ..image import SUV, UNKNOWN_UNIT, Image, PetImage
 from ..lesion import Lesion
@@ -65,6 +66,7 @@ def write_report(
         is_suv=pet.is_suv,
         unit=unit_text(pet.unit),
         rows=[{"Lesion": lesion.name, **shown(m)} for lesion, m in zip(lesions, measured, strict=True)],
+        overlapping=any(shared_ml(a, b) > 0.05 * min(a.volume_ml, b.volume_ml) for a, b in combinations(lesions, 2)),
         total_ml=sum(m.volume_ml for m in measured),
         total=sum(m.total for m in measured),
         sections=sections,
@@ -166,14 +168,14 @@ def _lesion_section(
 
 def _comparison_section(pet: PetImage, comparison: "Comparison") -> dict[str, Any]:
     reference = comparison.lesions[comparison.reference]
-    lesions = list(comparison.lesions.values())
-    planes = pictures.three_planes([reference, *lesions])
+    lesions = sorted(comparison.lesions.values(), key=lambda lesion: lesion is reference)  # drawn last, on top
+    planes = pictures.three_planes(lesions[::-1])
     top = comparison.fits[comparison.reference].region.maximum
     return {
         "name": reference.name,
         "reference": comparison.reference,
         "table": comparison.shown(),
-        "colors": [lesion.color for lesion in lesions],
+        "colors": [lesion.color for lesion in comparison.lesions.values()],
         "failures": comparison.failures,
         "outlines": [pictures.picture(p, grid, pictures.plain(pet, grid, top), lesions) for p, grid in planes],
         "votes": [pictures.picture(p, grid, pictures.votes(comparison.agreement_map, grid), ()) for p, grid in planes],
