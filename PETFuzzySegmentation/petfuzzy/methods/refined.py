@@ -12,11 +12,12 @@ from ..steps.region import Region
 from .base import Method, parameter
 from .fuzzy import FAMILY, convergence_doubts, isolated, lesion_membership
 
-TRIM_SHARE = 0.5  # of the way from background to lesion, in log uptake
+TRIM_SHARE = 0.6  # of the way from background to lesion, in log uptake
 KNOWN_BLUR_SD = 0.07  # of the blur's logarithm, where a profile or a larger focus gives it
 UNRESOLVED = 1.4  # a lesion with a radius under this many widths of the blur cannot show that blur
 # How far the true edge may lie from the fitted one: a multiple of the fit's own deviation, and a floor for the model's.
 RANGE_SDS, RANGE_FLOOR_MM = 1.5, 0.5
+ROUNDING, ROUNDING_FROM_MM, ROUNDING_MAX_MM = 0.4, 20, 14  # mm of smoothing per mm of radius
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,18 @@ def run(region: Region, given: Parameters) -> Fit:
     start = region.extent & (lesion_membership(clustering, TRIM_SHARE) >= 0.5)
     edge = _edge(region, start if start.any() else region.extent, given.fwhm_mm)
     findings = {"fwhm_mm": round(edge.fwhm_mm, 2), "background": region.background}
+    # A large tumour's faint margins are ragged on PET but not in the patient.
+    rounding = min(ROUNDING * (edge.radius_mm - ROUNDING_FROM_MM), ROUNDING_MAX_MM)
     spread = min(edge.slope * float(np.hypot(RANGE_SDS * edge.size_sd_mm, RANGE_FLOOR_MM)), 0.35)
-    return Fit(region, edge.membership, findings, convergence_doubts(clustering), own_grid=edge.grid, spread=spread)
+    return Fit(
+        region,
+        edge.membership,
+        findings,
+        convergence_doubts(clustering),
+        own_grid=edge.grid,
+        spread=spread,
+        rounding_mm=rounding if rounding >= 2 else 0.0,
+    )
 
 
 def _edge(region: Region, start: np.ndarray, fwhm_mm: float) -> Edge:

@@ -9,8 +9,6 @@ from scipy.sparse import csgraph
 
 from ..clustering.stencils import along
 
-FACE_AREA = 1.5  # counting voxel faces overstates a smooth surface by this factor, on average
-
 
 @dataclass(frozen=True, eq=False)
 class Faces:
@@ -19,7 +17,7 @@ class Faces:
     first: np.ndarray  # the two basins
     second: np.ndarray
     height: np.ndarray  # of the lower voxel
-    area: np.ndarray  # mm²
+    axis: np.ndarray  # the array axis that crosses the face
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +31,7 @@ class Basins:
         return len(self.peaks)
 
     @classmethod
-    def of(cls, height: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> "Basins":
+    def of(cls, height: np.ndarray, mask: np.ndarray) -> "Basins":
         own = np.arange(height.size, dtype=np.int32).reshape(height.shape)
         masked = np.where(mask, height, -np.inf)
         uphill, best = own.copy(), masked.copy()
@@ -53,7 +51,7 @@ class Basins:
         is_peak = top == np.arange(len(top))
         labels = np.full(height.shape, np.count_nonzero(is_peak), np.int32)
         labels[mask] = (np.cumsum(is_peak) - 1)[top]
-        return cls(labels, height.ravel()[voxels[is_peak]], _faces(labels, height, mask, spacing))
+        return cls(labels, height.ravel()[voxels[is_peak]], _faces(labels, height, mask))
 
     @cached_property
     def passes(self) -> list[tuple[int, int, float]]:
@@ -80,7 +78,7 @@ class Basins:
         return np.array(levels, np.float32)
 
 
-def _faces(labels: np.ndarray, height: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> Faces:
+def _faces(labels: np.ndarray, height: np.ndarray, mask: np.ndarray) -> Faces:
     """Highest first."""
     parts = []
     for axis in range(3):
@@ -88,7 +86,7 @@ def _faces(labels: np.ndarray, height: np.ndarray, mask: np.ndarray, spacing: np
         between = (labels[low] != labels[high]) & mask[low] & mask[high]
         a, b = labels[low][between], labels[high][between]
         lower = np.minimum(height[low][between], height[high][between])
-        parts.append((np.minimum(a, b), np.maximum(a, b), lower, np.full(len(a), spacing.prod() / spacing[axis])))
-    first, second, lower, area = map(np.concatenate, zip(*parts, strict=True))
+        parts.append((np.minimum(a, b), np.maximum(a, b), lower, np.full(len(a), axis)))
+    first, second, lower, axes = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(-lower)
-    return Faces(first[order], second[order], lower[order], area[order])
+    return Faces(first[order], second[order], lower[order], axes[order])

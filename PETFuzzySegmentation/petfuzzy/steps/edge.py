@@ -18,13 +18,15 @@ from .surface import Surface
 
 ROUNDS = 8
 FIXED_ROUNDS = 2  # blur and skew wait until the shape is near its place
-SHAPE_VOXELS = 120_000
+SHAPE_VOXELS = 80_000
+IMAGE_VOXELS = 250_000
 # Lengths, in widths of the blur.
 SMOOTHING = 0.38
-INSIDE_REACH = 0.6
+INSIDE_REACH = 0.55
 OUTSIDE_REACH = 0.8
-SMALLEST_RADIUS = 0.6  # below about this, size and uptake cannot be told apart, and the fit keeps to the larger size
+SMALLEST_RADIUS = 0.65  # below about this, size and uptake cannot be told apart, and the fit keeps to the larger size
 SMALLEST_RADIUS_MM = 4.0
+UNIFORM_RADII = (1.0, 2.1)
 # What is believed before the fit, and how firmly.
 BLUR_SD = 0.2  # of its logarithm
 BLUR_LIMIT = 1.5
@@ -71,14 +73,20 @@ class _Model:
         scan, box_mm3 = region.grid, 1000 * region.grid.voxel_ml * region.grid.size
         radius = sphere_radius_mm(np.count_nonzero(start) * scan.voxel_ml)
         fine = scan.respaced(max(min(radius / 8, 0.3 * fwhm_mm), (box_mm3 / SHAPE_VOXELS) ** (1 / 3)))
-        self.grid = scan
-        image, known = region.values / np.float32(region.maximum), region.allowed
+        self.grid, image, known = scan, region.values / np.float32(region.maximum), region.allowed
+        if scan.size > IMAGE_VOXELS:  # a large lesion in fine voxels loses nothing by coarser ones
+            self.grid = scan.respaced(np.maximum(scan.spacing, (box_mm3 / IMAGE_VOXELS) ** (1 / 3)))
+            binning = 0.4 * self.grid.spacing
+            image = Blur.of(scan, binning, self.grid)(image)
+            start, known = (resample(mask, scan, self.grid, None) >= 0.5 for mask in (start, known))
+            self.first_sigma = np.hypot(self.first_sigma, binning)
+            self.fwhm_mm = fwhm_mm = FWHM_PER_SIGMA * float(self.first_sigma.mean())
         self.image, self.known = image, known
         self.start = start
         # Uptake that goes on past a box or a neighbour's border is part of the shape, or the cut would be rounded.
         beyond = ~known & (image > np.quantile(image[start], 0.15))
-        inside = np.clip(2 * resample(start | beyond, scan, fine, None) - 0.5, 0, 1)
-        self.surface = Surface(fine, inside, resample(known, scan, fine, None), SMOOTHING * fwhm_mm)
+        inside = np.clip(2 * resample(start | beyond, self.grid, fine, None) - 0.5, 0, 1)
+        self.surface = Surface(fine, inside, resample(known, self.grid, fine, None), SMOOTHING * fwhm_mm)
         self.background = max(region.background / region.maximum, 1e-3)
         self.variance = max(region.noise / region.maximum, 1e-4) ** 2 / self.background  # at uptake 1
         self.near_inside = Blur.of(self.grid, INSIDE_REACH * fwhm_mm)
@@ -134,6 +142,9 @@ class _Model:
             self.near_inside(weights * share) + np.float32(1e-9)
         )
         typical = np.median(contrast[self.start & (plain >= 0.5 * plain[self.start].max())])
+        # In a small lesion a slope of contrast cannot be told from a shift, so there the contrast is uniform.
+        freedom = np.interp(self.surface.radius_mm / self.fwhm_mm, UNIFORM_RADII, (0, 1))
+        contrast = typical + np.float32(freedom) * (contrast - typical)
         self.contrast = np.maximum(contrast, np.float32(max(DIMMEST * typical, 1e-3)))
         return outside
 

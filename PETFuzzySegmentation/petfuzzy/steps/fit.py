@@ -14,12 +14,15 @@ from ..lesion import EDGE, Lesion
 from ..provenance import Doubt, Provenance
 from ..sampling import resample
 from .doubts import contour_doubts
+from .gaussian import Blur
 from .region import Region, permitted_voxels
 from .shapes import grown, hollows, moved
 
 MINOR_PART = 0.02  # an island smaller than this share of the largest is noise
 TIGHTNESS_FWHM = 0.5  # how far a tightness of 1 moves the surface, in widths of the blur
 EXACT_TIGHTNESS = 0.3  # and how far it moves a threshold, in membership
+DIM_SHARE = 0.25  # rounding may cut into no more than this, the dimmest share of a lesion
+RAMP_MM = 3.0  # a rounded edge is graded as if blurred by this much
 INCLUDE_FWHM = 0.5  # the least that an "include" click adds around itself
 
 
@@ -39,6 +42,7 @@ class Fit:
     exact: bool = False
     own_grid: Grid | None = None  # the region's box in other voxels than the scan's
     spread: float = 0.25  # the volume range runs between the memberships this far above and below the edge
+    rounding_mm: float = 0.0  # the outline is smoothed at this scale wherever it runs through dim uptake
     provenance: Provenance = field(default_factory=Provenance)
 
     @property
@@ -51,7 +55,7 @@ class Fit:
             raise PetFuzzyError(f"The tightness must be from -1 (looser) to 1 (tighter), not {tightness}.")
         region = self.region
         with_core = not self.exact if core is None else core
-        values = self._filled if with_core else self._own
+        values = self._filled if with_core else np.minimum(self._own, self._filled) if self.rounding_mm else self._own
         if tightness and self.exact:
             values = _clicked(region, self.grid, np.minimum(values - EXACT_TIGHTNESS * tightness, self._open))
         elif tightness:
@@ -88,11 +92,7 @@ class Fit:
 
     @cached_property
     def _own(self) -> np.ndarray:
-        values = np.minimum(self.membership, self._open)
-        if self.region.guidance.include and not self.exact:
-            distances = self.grid.distances_to(self.region.guidance.include)
-            reach = max(INCLUDE_FWHM * self.region.fwhm_mm, self.grid.spacing.max())
-            values = np.maximum(values, np.clip(1.5 - distances / reach, 0, self._open, dtype=np.float32))
+        values = np.minimum(self._pinned(self.membership), self._open)
         return _clicked(self.region, self.grid, values)
 
     @cached_property
@@ -106,12 +106,28 @@ class Fit:
 
     @cached_property
     def _filled(self) -> np.ndarray:
-        cores = self._cores
-        if not cores.any():
-            return self._own
-        # The rim's inner slope is raised with the core, or it would show as a seam in a tighter contour.
-        raised = cores | (grown(cores, 2) & ~grown(~cores & (self._own < EDGE)))
-        return np.maximum(self._own, raised)
+        values, cores = self._own, self._cores
+        if cores.any():
+            # The rim's inner slope is raised with the core, or it would show as a seam in a tighter contour.
+            values = np.maximum(values, cores | (grown(cores, 2) & ~grown(~cores & (values < EDGE))))
+        if self.rounding_mm:
+            values = np.minimum(self._rounded(values), self._open)
+        return values
+
+    def _rounded(self, values: np.ndarray) -> np.ndarray:
+        region, grid = self.region, self.grid
+        smooth = Blur.of(grid, self.rounding_mm)(values >= EDGE)
+        smooth = np.clip(EDGE + (smooth - EDGE) * np.float32(self.rounding_mm / RAMP_MM), 0, 1)
+        uptake = Blur.of(region.grid, RAMP_MM, grid)(region.values)
+        bright = uptake * np.float32(EDGE / np.quantile(uptake[self._own >= EDGE], DIM_SHARE))
+        return self._pinned(np.maximum(smooth, np.minimum(values, bright)))
+
+    def _pinned(self, values: np.ndarray) -> np.ndarray:
+        """With a ball round each "include" click."""
+        if self.exact or not (points := self.region.guidance.include):
+            return values
+        reach = max(INCLUDE_FWHM * self.region.fwhm_mm, self.grid.spacing.max())
+        return np.maximum(values, np.clip(1.5 - self.grid.distances_to(points) / reach, 0, 1).astype(np.float32))
 
 
 def _clicked(region: Region, grid: Grid, values: np.ndarray) -> np.ndarray:

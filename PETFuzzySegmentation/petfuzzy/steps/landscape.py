@@ -12,11 +12,13 @@ from .levels import CUT_WEIGHT, LOWEST, Levels
 from .view import View
 
 CLICK_SLACK = 0.85  # a level set holds a click that has this share of its level
-RIVAL = 0.25  # another region is nearly as likely if its score is within this
+PROBE_CUT_WEIGHT = 0.5
+RIVAL = 0.3  # another region is nearly as likely if its score is within this
 SMALLEST_ML = 0.5  # a hump of fewer voxels is the noise on top of a lesion
 # An organ round a lesion is large, flat and no more than warm.
 ORGAN_ML = 150
-ORGAN_FLAT = 0.7
+ORGAN_FLAT = 0.55
+ORGAN_FLAT_IF_RIVAL = 0.7  # where the score hardly prefers it anyway
 ORGAN_SUV = 4.5
 
 
@@ -62,7 +64,7 @@ class Landscape:
         labels, count = ndimage.label(self._raised)
         clicked = np.zeros(count + 1, bool)
         clicked[[labels[voxel] for voxel in self.voxels if labels[voxel]]] = True
-        basins = Basins.of(self.view.uptake, clicked[labels], self.view.grid.spacing)
+        basins = Basins.of(self.view.uptake, clicked[labels])
         starts = [basins.labels[voxel] for voxel in self.voxels if labels[voxel]]
         return np.minimum(self.view.uptake, basins.reach(starts)[basins.labels])
 
@@ -73,29 +75,41 @@ class Landscape:
     def mask(self, level: int) -> np.ndarray:
         return self.reach >= self.levels.uptake[level] * (1 - 1e-5)
 
-    def choose(self, cut_weight: float = CUT_WEIGHT) -> Choice:
-        """The best region that holds the clicks, unless that is an organ round another."""
-        levels, score = self.levels, self.levels.score(cut_weight)
+    def choose(self, probing: bool = False) -> Choice:
+        """The best region that holds the clicks, unless that is an organ round another.
+
+        `probing` asks which might be best in a wider view: a tumour must not lose to its hot spot for being cut.
+        """
+        levels, score = self.levels, self.levels.score(PROBE_CUT_WEIGHT if probing else CUT_WEIGHT)
         at_clicks = min(self.reach[_around(voxel)].max() for voxel in self.voxels)
         held = np.where(levels.uptake * CLICK_SLACK <= max(at_clicks, LOWEST), score, -np.inf)
         best = int(held.argmax())
         others = [band[score[band].argmax()] for band in levels.bands if best not in band]
         others = [level for level in others if levels.volume_ml[level] >= SMALLEST_ML]
-        inner = [level for level in others if level > best and np.isfinite(held[level]) and self._is_organ(best, level)]
+        rivals = [level for level in others if score[level] > score[best] - RIVAL]
+        inner = [
+            level
+            for level in others
+            if level > best
+            and np.isfinite(held[level])
+            and self._is_organ(best, level, level in rivals and not probing)
+        ]
         if inner:
             organ, best = best, max(inner, key=score.__getitem__)
             others = sorted({*others, organ} - {best})
             rival: int | None = organ
         else:
-            rival = max(
-                (level for level in others if score[level] > score[best] - RIVAL), key=score.__getitem__, default=None
-            )
+            rival = max(rivals, key=score.__getitem__, default=None)
         return Choice(best, tuple(k for k in others[::-1] if k < best), tuple(k for k in others if k > best), rival)
 
-    def _is_organ(self, outer: int, inner: int) -> bool:
+    def _is_organ(self, outer: int, inner: int, rival: bool) -> bool:
         uptake, flatness = self.levels.plateau(outer, inner)
         warm = self.view.tissue_suv is None or uptake * self.view.tissue_suv <= ORGAN_SUV
-        return bool(self.levels.volume_ml[outer] >= ORGAN_ML and warm and flatness <= ORGAN_FLAT)
+        return bool(
+            self.levels.volume_ml[outer] >= ORGAN_ML
+            and warm
+            and flatness <= (ORGAN_FLAT_IF_RIVAL if rival else ORGAN_FLAT)
+        )
 
     @cached_property
     def _raised(self) -> np.ndarray:

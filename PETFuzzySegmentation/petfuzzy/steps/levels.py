@@ -7,7 +7,6 @@ import numpy as np
 
 from ..clustering.stencils import along
 from ..geometry import sphere_radius_mm
-from .basins import FACE_AREA
 from .view import View
 
 LOWEST = 1.15  # in multiples of the tissue level
@@ -15,6 +14,7 @@ STEP = 0.05  # between levels, in log uptake
 STEEP = 0.08  # per mm; steepness saturates here, so that a hot spot's edge does not outshine the tumour's
 GRADUAL = 0.2  # the most that log volume grows in a step without the level set having spilt over
 VALLEY = 0.96  # steepness must sink to this share between two humps for them to be two regions
+FACE_AREA = 1.5  # counting voxel faces overstates a smooth surface by this factor, on average
 # The weights in the score, beside 1 for log steepness.
 GROWTH_WEIGHT = 0.3
 COMPACTNESS_WEIGHT = 0.5

@@ -23,7 +23,6 @@ from .view import View
 
 REACH_MM = 80  # of the first view, and of each widening
 WIDENINGS = 3
-PROBE_CUT_WEIGHT = 0.5  # a large tumour must not lose to its hot spot only because the first view cuts it
 MARGIN_FWHM = 1.6
 MIN_CONTRAST = 1.3
 MIN_SIGNIFICANCE = 3.5
@@ -68,7 +67,7 @@ class _Search:
         landscape = Landscape(view, view.permitted, clicks)
         if not landscape.has_uptake:
             return None
-        if wider := self._widened(view, landscape.mask(landscape.choose(PROBE_CUT_WEIGHT).level)):
+        if wider := self._widened(view, landscape.mask(landscape.choose(probing=True).level)):
             landscape = Landscape(wider, wider.permitted, clicks)
         for left in reversed(range(WIDENINGS)):
             progress.report("Finding the lesion")
