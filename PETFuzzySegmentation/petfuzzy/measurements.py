@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
-from scipy.spatial import ConvexHull, distance
+from scipy.spatial import ConvexHull, KDTree
 
 from .errors import PetFuzzyError
 from .geometry import Grid, sphere_radius_mm
@@ -69,7 +69,13 @@ def longest_diameter(lesion: Lesion) -> float:
             crossings.append(np.insert(np.column_stack([a, b]).astype(float), axis, along, axis=1))
     points = lesion.grid.to_patient(np.concatenate(crossings))
     hull = points[ConvexHull(points).vertices]
-    return max(float(distance.cdist(part, hull).max()) for part in np.array_split(hull, len(hull) // 1000 + 1))
+    hull -= (hull.min(0) + hull.max(0)) / 2
+    radii = np.linalg.norm(hull, axis=1)
+    at_least = np.linalg.norm(hull - hull[radii.argmax()], axis=1).max()
+    # With this fourth coordinate, the point nearest to a point's mirror image is the one farthest from the point.
+    ends = np.column_stack([hull, np.sqrt(2 * (radii.max() ** 2 - radii**2))])[radii + radii.max() >= at_least - 1e-6]
+    farthest = KDTree(ends).query(ends * (-1, -1, -1, 0))[1]
+    return float(np.linalg.norm((ends - ends[farthest])[:, :3], axis=1).max())
 
 
 def table_row(lesion: Lesion, measured: Measurements) -> dict[str, object]:

@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
+from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 from sklearn import metrics
 
@@ -54,6 +55,14 @@ def test_shifted_spheres_give_the_lens_and_the_analytic_distances():
     gaps = np.abs(np.sqrt(15**2 + 6**2 + 2 * 15 * 6 * np.linspace(-1, 1, 10001)) - 15)
     assert found.mean_surface_distance_mm == pytest.approx(gaps.mean(), abs=0.1)
     assert found.hd95_mm == pytest.approx(np.percentile(gaps, 95), abs=0.1)
+
+
+@given(st.integers(0, 1000))
+def test_the_longest_diameter_is_that_of_all_pairs(seed):
+    mask = np.random.default_rng(seed).random((5, 9, 7)) < 0.15
+    faces = (np.argwhere(mask)[:, None] + np.vstack([np.eye(3), -np.eye(3)]) / 2).reshape(-1, 3)
+    shape = Lesion.from_mask(mask, Grid.axial(mask.shape, 1.0))
+    assert agreement(shape, shape).diameter_mm == pytest.approx(pdist(faces).max())
 
 
 def test_overlap_on_one_grid_equals_simpleitk():
