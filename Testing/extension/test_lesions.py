@@ -28,6 +28,17 @@ def test_each_click_adds_a_named_coloured_segment_with_terminology(desk, study):
     assert "^Mass~" in first.tags[TERMINOLOGY_TAG]
 
 
+def test_a_lesion_keeps_its_surface_through_a_new_run_and_undo(desk, study):
+    segment_id = desk.click(study.tumour).segmentId
+    node, history = desk.session.segmentationNode, desk.session.history()
+    for change in (
+        lambda: desk.outliner.rerun(segment_id, replace(desk.outliner.recipe(segment_id), tightness=0.5)),
+        lambda: [history.go(steps) for steps in (-1, -1, 1)],
+    ):
+        change()
+        assert node.GetSegmentation().GetSegment(segment_id).GetRepresentation("Closed surface").GetNumberOfPoints()
+
+
 def test_a_second_click_on_a_lesion_changes_nothing(desk, study):
     first = desk.click(study.tumour)
     before = desk.session.segments().read()

@@ -1,6 +1,6 @@
 """Progress with Cancel, and asking before anything is installed."""
 
-import importlib
+import importlib.metadata
 import importlib.util
 import subprocess
 import time
@@ -95,9 +95,11 @@ def requirePackages(packages: Iterable[tuple[str, str]]) -> None:
     names = ", ".join(missing)
     question = _("This needs {names}. Download from the Python Package Index and install into Slicer?")
     if not confirm(question.format(names=names)):
-        raise PetFuzzyError(_("This needs {names}, which was not installed.").format(names=names))
+        raise PetFuzzyError(_("Nothing was installed. This needs {names}.").format(names=names))
+    # pip must pick releases that suit what Slicer bundles, and never replace that.
+    bundled = [f"{name}=={importlib.metadata.version(name)}" for name in ("numpy", "scipy", "pillow")]
     try:
-        slicer.util.pip_install(missing)
+        slicer.util.pip_install([*missing, *bundled])
     except (subprocess.CalledProcessError, RuntimeError, OSError) as error:
         raise PetFuzzyError(
             _("{names} could not be installed. Is this computer online?").format(names=names)

@@ -50,4 +50,4 @@ class CommissioningPanel(Panel):
         result = commissioning.commission([self.session.scanOf(node).pet for node in nodes])
         commissioning.write_commissioning(result, folder)
         self.ui.profilePath.currentPath = str(folder / "profile.json")
-        self.say("\n".join([*result.lines(), _("The profile and the report are in {folder}").format(folder=folder)]))
+        self.say("\n".join([*result.lines(), _("Saved {path}").format(path=folder.name)]))

@@ -23,6 +23,7 @@ class ComparePanel(Panel):
                 item.setToolTip(plain(method.summary))
                 item.setCheckState(qt.Qt.Checked if method.name in USUAL_METHODS else qt.Qt.Unchecked)
         self.onClick(self.ui.compareButton, self._compare)
+        self.on(self.ui.table, "itemSelectionChanged()", self._highlight)
         self.onClick(self.ui.mapBox, self._showMap)
         self.onClick(self.ui.adoptButton, self._adopt)
         self.onClick(self.ui.closeButton, self._close)
@@ -45,13 +46,18 @@ class ComparePanel(Panel):
         requireMethods(methods)
         comparison = self.logic.compare(row.segment.id, methods)
         headings, *rows = comparison.shown()
+        headings = [heading.replace(" (", "\n(") for heading in headings]
         fillTable(self.ui.table, headings, rows, [lesion.color for lesion in comparison.lesions.values()], maxRows=12)
         self.ui.table.clearSelection()
-        self.logic.views.showOutlines("comparison", comparison.lesions)
+        self.logic.views.showOutlines("comparison", comparison.lesions, in3d=False)
         self.logic.views.jumpTo(comparison.lesions[comparison.reference])
         self.workspace.comparison, self._comparedOn = comparison, (self.session.scan(), row.segment.id)
         overlap = _("Overlap and Dice are with {method}.").format(method=comparison.reference)
         self.say("\n".join([overlap, *(f"{method}: {reason}" for method, reason in comparison.failures.items())]))
+
+    def _highlight(self) -> None:
+        for item in self.ui.table.selectedItems()[:1]:
+            self.logic.views.highlight("comparison", self.ui.table.item(item.row(), 0).text())
 
     def _showMap(self) -> None:
         if self.ui.mapBox.checked and self.workspace.comparison:

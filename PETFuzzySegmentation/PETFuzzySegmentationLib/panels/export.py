@@ -53,7 +53,7 @@ class ExportPanel(Panel):
 
     def _target(self) -> str:
         if ct := self.session.ctNode:
-            return _("The structure set will refer to the CT {name}.").format(name=ct.GetName())
+            return _("The structure set will refer to the CT “{name}”.").format(name=ct.GetName())
         return _("No CT is chosen, so the structure set will refer to the PET.")
 
     def _newPath(self, stem: str, ending: str = "") -> Path:
@@ -75,7 +75,7 @@ class ExportPanel(Panel):
         base = Path(ui.basePath.currentPath) if ui.basePath.currentPath.strip() else None
         holes = "nested" if ui.nestedBox.checked else "keyhole"
         check = self.logic.outputs.writeStructureSet(path, base, ui.labelEdit.text, holes)
-        lines = [_("Written and read back: {path}").format(path=path), *check.lines()]
+        lines = [_("Written and read back: {path}").format(path=_inFolder(path)), *check.lines()]
         if ui.databaseBox.checked:
             isAdded = addToDatabase(path)
             lines.append(
@@ -103,4 +103,9 @@ class ExportPanel(Panel):
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 
     def _saved(self, path: Path) -> None:
-        self.say(_("Saved {path}").format(path=path))
+        self.say(_("Saved {path}").format(path=_inFolder(path)))
+
+
+def _inFolder(path: Path) -> str:
+    """The whole path cannot be wrapped, and would widen the panel."""
+    return f"{path.parent.name}/{path.name}"

@@ -51,7 +51,7 @@ class FindAllPanel(Panel):
             return
         table = self.ui.table
         rows = [
-            [lesion.name, figure(m.volume_ml), figure(m.maximum), " ".join(doubt.code for doubt in lesion.doubts)]
+            [lesion.name, figure(m.volume_ml), figure(m.maximum), " ".join(doubt.message for doubt in lesion.doubts)]
             for lesion, m in self._proposals
         ]
         headings = [_("Focus"), _("Vol. (ml)"), _("SUVmax") if pet.is_suv else _("Max"), _("Doubts")]
@@ -72,7 +72,7 @@ class FindAllPanel(Panel):
 
     def _showTicked(self) -> None:
         ticked = self._ticked()
-        self.logic.views.showOutlines("proposals", {lesion.name: lesion for lesion, _ in ticked})
+        self.logic.views.showOutlines("proposals", {lesion.name: lesion for lesion, _ in ticked}, in3d=True)
         show(self.ui.totals, totalsText([measured for _, measured in ticked], self.session.scan().pet.is_suv))
         self.ui.acceptButton.enabled = bool(ticked)
 

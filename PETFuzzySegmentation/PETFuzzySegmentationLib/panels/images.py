@@ -30,7 +30,7 @@ class ImagesPanel(Panel):
         self.onChoice(ui.ctSelector, self._chooseCt)
         self.onClick(ui.sampleButton, self._loadSample)
         self.onClick(ui.fuseButton, self._showFused)
-        self.onClick(ui.rotateBox, lambda: self._rotate(ui.rotateBox.checked))
+        self.onClick(ui.rotateBox, lambda: self.workspace.rotate(ui.rotateBox.checked))
         self.onClick(ui.correctButton, self._correct)
         self.onClick(ui.useFilesBox, lambda: self._change(useFiles=ui.useFilesBox.checked))
         self.onClick(ui.declareBox, lambda: self._change(declaredSuv=ui.declareBox.checked))
@@ -43,7 +43,7 @@ class ImagesPanel(Panel):
         self._shownSettings = None
 
     def leave(self) -> None:
-        self._rotate(False)
+        self.workspace.rotate(False)
 
     def refresh(self) -> None:
         ui, scan, node = self.ui, self.workspace.scan, self.session.petNode
@@ -107,8 +107,9 @@ class ImagesPanel(Panel):
     def _choosePet(self, node: object) -> None:
         self.session.choosePet(node)
         if node:  # the views must not go on showing another scan beside this one's table
+            self.workspace.selectedId = None
             self.workspace.fuse()
-            slicer.util.resetSliceViews()
+            self.workspace.fitViews()
 
     def _chooseCt(self, node: object) -> None:
         self.session.chooseCt(node)
@@ -124,18 +125,12 @@ class ImagesPanel(Panel):
         self.workspace.fuse()
         if not any(view.IsViewVisibleInLayout() for view in _threeDViews()):
             layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
-        slicer.util.resetSliceViews()
-        if (row := self.workspace.selected) and row.lesion:
-            self.logic.views.jumpTo(row.lesion)
+        self.workspace.fitViews()
         view = layouts.threeDWidget(0).threeDView()
         top = windowTop(scan, self.workspace.suvWindow)
         mip.showMip(scan, top, view.mrmlViewNode(), slicer.modules.volumerendering.logic())
-        mip.lookFromFront(scan, view.cameraNode(), view.width / max(view.height, 1))
-        self._rotate(True)
-
-    def _rotate(self, isOn: bool) -> None:
-        for view in _threeDViews()[:1]:
-            mip.rotate(view, isOn)
+        mip.lookFromFront(scan, view.mrmlViewNode(), view.cameraNode(), view.width / max(view.height, 1))
+        self.workspace.rotate(True)
 
     def _changeDisplay(self) -> None:
         remember(WINDOW_KEY, self.ui.windowBox.value)

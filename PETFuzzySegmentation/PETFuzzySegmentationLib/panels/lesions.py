@@ -51,7 +51,7 @@ class LesionsPanel(Panel):
         fillTable(ui.table, _headings(isSuv), [_cells(row) for row in rows], [row.segment.color for row in rows])
         with silenced(ui.table):
             for number, row in enumerate(rows):
-                ui.table.item(number, ui.table.columnCount - 1).setToolTip(plain(doubtsOf(row)))
+                ui.table.item(number, ui.table.columnCount - 2).setToolTip(plain(doubtsOf(row)))
                 if scan and isSuv and not isinstance(m := row.measured, str):
                     for column, value in enumerate((m.maximum, m.peak, m.mean), 2):
                         others = (f"{kind} {figure(value * factor)}" for kind, factor in scan.pet.suv.factors.items())
@@ -106,12 +106,12 @@ def doubtsOf(row: Row) -> str:
 def _headings(isSuv: bool) -> list[str]:
     suv = [_("SUV\nmax"), _("SUV\npeak"), _("SUV\nmean"), _("TLG")]
     values = suv if isSuv else [_("Max"), _("Peak"), _("Mean"), _("Mean\n× ml")]
-    return [_("Name"), _("Vol.\n(ml)"), *values, _("Diam.\n(mm)"), _("Method"), _("Doubts")]
+    return [_("Name"), _("Vol.\n(ml)"), *values, _("Diam.\n(mm)"), WARNING.strip(), _("Method")]
 
 
 def _cells(row: Row) -> list[str]:
     if isinstance(m := row.measured, str):
-        return [row.segment.name, *["–"] * 7, WARNING + m]
+        return [row.segment.name, *["–"] * 6, WARNING.strip(), m]
     lesion = row.required()
     method = (
         _("{method}, edited").format(method=lesion.provenance.method)
@@ -119,4 +119,4 @@ def _cells(row: Row) -> list[str]:
         else lesion.provenance.method
     )
     numbers = map(figure, (m.volume_ml, m.maximum, m.peak, m.mean, m.total, m.diameter_mm))
-    return [lesion.name, *numbers, method, WARNING + str(len(lesion.doubts)) if lesion.doubts else ""]
+    return [lesion.name, *numbers, WARNING.strip() if lesion.doubts else "", method]

@@ -16,7 +16,7 @@ from ..application.feedback import requireMethods
 from ..i18n import tr as _
 from .panel import WARNING, Panel, figure, plain, show, silenced
 
-_STROKE_COLORS = {"inside": (60, 230, 90), "outside": (90, 160, 255), "background": (255, 255, 120)}
+_STROKE_COLORS = {"inside": (60, 230, 90), "outside": (90, 160, 255), "background": (255, 170, 0)}
 
 
 def byFamily() -> list[tuple[str, list[Method]]]:
@@ -108,14 +108,14 @@ class MethodPanel(Panel):
         else:
             control, signal = qt.QDoubleSpinBox(), "valueChanged(double)"
             control.keyboardTracking = False
-            control.decimals = 0 if isinstance(default, int) else 4
+            control.decimals = 0 if isinstance(default, int) else max(2, len(f"{default:f}".rstrip("0").split(".")[1]))
             control.singleStep = 1 if isinstance(default, int) or abs(default) >= 5 else 0.1  # type: ignore[arg-type]
             control.setRange(
                 -1e9 if about["low"] is None else about["low"], 1e9 if about["high"] is None else about["high"]
             )
         control.toolTip = plain(about["about"])
         control.connect(signal, lambda *_: self.run(partial(self._setParameter, parameter)))
-        self._form.addRow(parameter.name.replace("_", " ") + ":", control)
+        self._form.addRow(parameter.name.replace("_", " ").capitalize() + ":", control)
         return control
 
     def _setParameter(self, parameter: Field[Any]) -> None:

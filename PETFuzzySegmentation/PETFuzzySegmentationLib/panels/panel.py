@@ -80,6 +80,7 @@ class Panel:
                 qt.QToolTip.showText(qt.QCursor.pos(), plain(self.ui.message.text or _("Still working. Click again.")))
 
         def showPet() -> None:
+            self.workspace.rotate(False)  # without a graphics card, each frame would hold up the mouse
             if button.checked and not self.logic.views.showsPet():
                 self.workspace.fuse()
 
@@ -157,12 +158,13 @@ def fillTable(
             for column, text in enumerate(cells):
                 item = qt.QTableWidgetItem(text)
                 item.setToolTip(plain(text))
-                if column and text.lstrip("-").replace(".", "").replace(",", "").isdigit():
-                    item.setTextAlignment(int(qt.Qt.AlignRight) | int(qt.Qt.AlignVCenter))
+                if column and text.lstrip("-").replace(".", "").isdigit():
+                    item.setTextAlignment(int(qt.Qt.AlignCenter))
                 if colors and not column:
                     item.setData(qt.Qt.DecorationRole, qt.QColor(*colors[row]))
                 table.setItem(row, column, item)
     height = table.fontMetrics().height() + 6
+    table.wordWrap = False
     table.verticalHeader().hide()
     table.verticalHeader().setMinimumSectionSize(height)
     table.verticalHeader().setDefaultSectionSize(height)
@@ -178,4 +180,4 @@ def fillTable(
 
 def figure(value: float) -> str:
     """Three or four significant digits, never an exponent."""
-    return f"{value:,.{2 if abs(value) < 10 else 1 if abs(value) < 100 else 0}f}"
+    return f"{value:.{2 if abs(value) < 10 else 1 if abs(value) < 100 else 0}f}"

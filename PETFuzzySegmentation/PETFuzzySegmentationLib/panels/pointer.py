@@ -63,7 +63,8 @@ class Pointer:
             self._observed.append((view, tags))
 
     def _onEvent(self, widget: Any, event: int, tags: list[int], number: int, interactor: Any, _: str) -> None:
-        if event == vtkCommand.MouseMoveEvent and not self._path:
+        isForSlicer = interactor.GetShiftKey() or interactor.GetControlKey()  # which pan and turn the view
+        if not self._path and (isForSlicer or event in (vtkCommand.MouseMoveEvent, vtkCommand.LeftButtonReleaseEvent)):
             return
         interactor.GetCommand(tags[number]).AbortFlagOn()
         position = widget.mrmlSliceNode().GetXYToRAS().MultiplyPoint((*interactor.GetEventPosition(), 0, 1))[:3]
@@ -71,7 +72,7 @@ class Pointer:
             self._path = [position]
         elif event == vtkCommand.MouseMoveEvent:
             self._path.append(position)
-        elif event == vtkCommand.LeftButtonReleaseEvent and self._path and self._handler:
+        elif event == vtkCommand.LeftButtonReleaseEvent and self._handler:
             # After VTK has finished with the event, since the handler may open a dialog or end the tool.
             qt.QTimer.singleShot(0, partial(self._handler, self._path, widget.mrmlSliceCompositeNode()))
             self._path = []

@@ -84,9 +84,7 @@ class RegistrationPanel(Panel):
             self.logic.views.blend(ownCt.node)
         else:
             self.workspace.fuse()
-        slicer.util.resetSliceViews()
-        if (row := self.workspace.selected) and row.lesion:
-            self.logic.views.jumpTo(row.lesion)
+        self.workspace.fitViews()
         self._reviewedCt = self.session.ctNode
         self.say(_("Scroll through the tumour's region in all three planes. If the images agree there, confirm."))
 

@@ -103,6 +103,7 @@ class SelectedPanel(Panel):
 
     def _rename(self) -> None:
         shown, self._shownName = self._shownName, None
+        self.ui.nameBox.clearFocus()  # or it would go on taking the shortcuts
         if shown and self.ui.nameBox.currentText != shown[1]:
             self.logic.outliner.rename(shown[0], self.ui.nameBox.currentText)
 

@@ -11,6 +11,7 @@ from petfuzzy.errors import PetFuzzyError
 
 from ..application.feedback import confirm
 from ..i18n import tr as _
+from ..scene import mip
 from ..scene.lesions import Row
 from ..scene.logic import SceneLogic
 from ..scene.scan import Scan
@@ -55,6 +56,16 @@ class Workspace:
 
     def fuse(self) -> None:
         self.logic.views.fuse(self.suvWindow, self.opacity)
+
+    def fitViews(self) -> None:
+        """To the CT, and then to the selected lesion's slices."""
+        with self.logic.views.clippedToBackground():
+            slicer.util.resetSliceViews()
+        if (row := self.selected) and row.lesion:
+            self.logic.views.jumpTo(row.lesion)
+
+    def rotate(self, isOn: bool) -> None:
+        mip.rotate(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLViewNode"), isOn)
 
     def read(self) -> None:
         """Bring `scan` and `rows` up to date with the scene."""

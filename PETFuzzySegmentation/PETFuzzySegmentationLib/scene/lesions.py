@@ -63,10 +63,10 @@ class Lesions:
         probes = Placement.of(node).to(scan.placement).points(scan.pet.grid.corners()).round(3).tolist()
         known = self._known
         self._known = {key: kept for key, kept in known.items() if key[0] is not node and key[0].GetScene()}
-        rows = []
-        for segment in progress.track(self._session.segments(node).read(), _("Reading the segments")):
+        rows, drawnOn = [], _spacesOf(node)
+        for segment in self._session.segments(node).read():
             state, row = known.get((node, segment.id), (None, None))
-            row = self._row(node, segment, scan, row if state == (segment, scan, probes) else None)
+            row = self._row(node, segment, scan, drawnOn, row if state == (segment, scan, probes) else None)
             self._known[node, segment.id] = (segment, scan, probes), row
             rows.append(row)
         return rows
@@ -83,9 +83,9 @@ class Lesions:
             row.measured  # noqa: B018
         return rows
 
-    def _row(self, node: Node, segment: Segment, scan: Scan, unchanged: Row | None) -> Row:
+    def _row(self, node: Node, segment: Segment, scan: Scan, drawnOn: list[Space], unchanged: Row | None) -> Row:
         try:
-            self.requireOnPet(node, segment)
+            self._requireOnPet(_space(segment, drawnOn), scan)
             if unchanged and unchanged.lesion:  # its measurements are kept with it
                 return unchanged
             mapping = Placement.of(node).to(scan.placement)
@@ -97,8 +97,10 @@ class Lesions:
             return Row(segment, scan.pet, None, str(error))
 
     def requireOnPet(self, node: Node, segment: Segment) -> None:
+        self._requireOnPet(_space(segment, _spacesOf(node)), self._session.scan())
+
+    def _requireOnPet(self, space: Space, scan: Scan) -> None:
         """Coordinates from another frame of reference mean something only through a confirmed alignment."""
-        space, scan = _space(node, segment), self._session.scan()
         if not space.other_patient(scan.pet.space) and not space.other_frame(scan.pet.space):
             return
         alignment = self._session.alignment()
@@ -115,11 +117,16 @@ def totals(measurements: list[Measurements]) -> tuple[float, float]:
     return float(volume), float(total)
 
 
-def _space(node: Node, segment: Segment) -> Space:
-    """What the segment records or else, for one made elsewhere, that of the volume that it was drawn on."""
-    space = segment.details().get("space", Space())
+def _spacesOf(node: Node) -> list[Space]:
+    """Of the volume that a segmentation was drawn on, and of the segmentation itself."""
     volume = petOf(node) or sources.original(node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()))
-    for other in map(sources.spaceOf, filter(None, (volume, node))):
+    return [sources.spaceOf(each) for each in (volume, node) if each]
+
+
+def _space(segment: Segment, drawnOn: list[Space]) -> Space:
+    """What the segment records or else, for one made elsewhere, what its nodes say."""
+    space = segment.details().get("space", Space())
+    for other in drawnOn:
         frame, patient = space.frame_of_reference or other.frame_of_reference, space.patient or other.patient
         space = replace(space, frame_of_reference=frame, patient=patient)
     return space

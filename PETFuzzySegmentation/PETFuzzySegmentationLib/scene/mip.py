@@ -35,13 +35,14 @@ def showMip(scan: Scan, top: float, view: Node, rendering: VtkObject) -> None:
     view.SetOrientationMarkerType(view.OrientationMarkerTypeHuman)
 
 
-def lookFromFront(scan: Scan, camera: Node, aspect: float) -> None:
+def lookFromFront(scan: Scan, view: Node, camera: Node, aspect: float) -> None:
     corners = scan.placement.toWorld(scan.pet.grid.corners())
     centre, (width, _, height) = corners.mean(0), np.ptp(corners, axis=0)
     camera.SetFocalPoint(*centre)
     camera.SetPosition(*(centre + np.array([0, 2 * (width + height), 0])))
     camera.SetViewUp(0, 0, 1)
-    camera.SetParallelScale(0.52 * max(height, 0.7 * width / aspect))
+    view.SetFieldOfView(0.52 * max(height, 0.7 * width / aspect))  # Slicer resets the camera's scale to this
+    camera.SetParallelScale(view.GetFieldOfView())
     camera.ResetClippingRange()
 
 

@@ -9,18 +9,18 @@ from urllib.parse import unquote
 
 import numpy as np
 import slicer
-from scipy import ndimage
 from vtkmodules.vtkCommonCore import reference
 
 from petfuzzy.errors import PetFuzzyError
 from petfuzzy.geometry import Grid
 from petfuzzy.lesion import EDGE, RECORD_KEY, Color, Lesion, details_from_record
 from petfuzzy.sampling import resample
+from petfuzzy.steps.shapes import grown
 
 from ..i18n import tr as _
 from . import stored
 from .conversion import Node, VtkObject
-from .shapes import LABELMAP, Shape, ShapeReader, latticeOf, offsetOn
+from .shapes import LABELMAP, SURFACE, Shape, ShapeReader, latticeOf, offsetOn
 
 SHAPE_TAG = "petfuzzy_shape"  # which mask the record describes, and where the edge lies between its voxels
 TYPE_TAG = "petfuzzy_roi_type"
@@ -113,14 +113,15 @@ def asEdited(lesion: Lesion) -> Lesion:
 
 def _nearEdge(mask: np.ndarray) -> np.ndarray:
     """The voxels whose values decide where the interpolated surface lies."""
-    return ndimage.maximum_filter(mask, 3) != ndimage.minimum_filter(mask, 3)
+    return grown(mask) & grown(~mask)
 
 
 class Segments:
     """The segments of one segmentation node."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, startsWithSurfaces: bool = True) -> None:
         self.node = node
+        self._startsWithSurfaces = startsWithSurfaces
         self._reader = ShapeReader()
 
     def read(self) -> list[Segment]:
@@ -135,6 +136,8 @@ class Segments:
         """Make these the segments, in this order, touching only those that differ."""
         segmentation = self.node.GetSegmentation()
         current = {segment.id: segment for segment in self.read()}
+        # Slicer forgets that there were surfaces whenever the last segment goes, even for a moment.
+        hasSurfaces = segmentation.ContainsRepresentation(SURFACE) if current else self._startsWithSurfaces
         for segmentId in current.keys() - {segment.id for segment in wanted}:
             segmentation.RemoveSegment(segmentId)
         for position, segment in enumerate(wanted):
@@ -145,7 +148,7 @@ class Segments:
                 describe(segmentation.GetSegment(segment.id), segment)
             if segmentation.GetSegmentIndex(segment.id) != position:
                 segmentation.SetSegmentIndex(segment.id, position)
-        if wanted and not current:  # from now on Slicer keeps the surfaces up to date, unless the user turns them off
+        if wanted and hasSurfaces and not segmentation.ContainsRepresentation(SURFACE):
             self.node.CreateClosedSurfaceRepresentation()
 
     def _replace(self, segment: Segment) -> None:

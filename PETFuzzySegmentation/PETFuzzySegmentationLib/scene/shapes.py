@@ -12,7 +12,7 @@ from petfuzzy.geometry import Grid, bounding_window
 
 from .conversion import Node, VtkObject, gridOfImage, orientedImage, voxels
 
-LABELMAP = "Binary labelmap"
+LABELMAP, SURFACE = "Binary labelmap", "Closed surface"
 _GEOMETRY = "Reference image geometry"
 
 

@@ -1,6 +1,7 @@
 """What the slice views show: the fused images, and marks that are only for looking at and are never saved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -59,6 +60,16 @@ class Views:
         _window(ownCt, -300, 500, "vtkMRMLColorTableNodeGreen")
         self._layers(self._session.ctNode, ownCt, 0.5)
 
+    @contextmanager
+    def clippedToBackground(self) -> Iterator[None]:
+        """Slicer then fits the views to the CT. At other times the PET shows beyond it, so that no uptake is hidden."""
+        views = list(self._scene.GetNodesByClass("vtkMRMLSliceCompositeNode"))
+        for view in views:
+            view.SetClipToBackgroundVolume(True)
+        yield
+        for view in views:
+            view.SetClipToBackgroundVolume(False)
+
     def showsPet(self) -> bool:
         """Whether any slice view shows the volume that is measured."""
         shown = self._session.scan().shown.GetID()
@@ -104,7 +115,7 @@ class Views:
         _window(scan.shown, 0, windowTop(scan, suvTop), _INVERTED)
         self._layers(scan.shown, node, 0.7)
 
-    def showOutlines(self, purpose: str, lesions: Mapping[str, Lesion]) -> None:
+    def showOutlines(self, purpose: str, lesions: Mapping[str, Lesion], in3d: bool) -> None:
         """Contours that are not, or not yet, lesions."""
         placement = self._session.scan().placement
         if not (node := self._alive(purpose)):
@@ -112,9 +123,16 @@ class Views:
             for part in (node, node.GetDisplayNode()):
                 part.SetSaveWithScene(False)
             node.SetHideFromEditors(True)
-        Segments(node).write(
+        Segments(node, in3d).write(
             [Segment.of(key, lesion, placement.hardened, None).renamed(key) for key, lesion in lesions.items()]
         )
+
+    def highlight(self, purpose: str, key: str) -> None:
+        """Fill one of the outlines, to tell it from the rest."""
+        if node := self._alive(purpose):
+            node.GetDisplayNode().SetOpacity2DFill(0.35)
+            for segmentId in node.GetSegmentation().GetSegmentIDs():
+                node.GetDisplayNode().SetSegmentOpacity2DFill(segmentId, float(segmentId == key))
 
     def showPoints(self, purpose: str, points: Sequence[Point], color: Color, label: str = "") -> None:
         if not points:
@@ -137,7 +155,7 @@ class Views:
         frame[:3, 3] = np.mean(corners, axis=0)
         node.SetAndObserveObjectToNodeMatrix(toVtkMatrix(flipMatrix(hardened @ frame)))
         node.SetSize(np.ptp(corners, axis=0).tolist())
-        display = self._styleMarkup(node, (255, 255, 120))
+        display = self._styleMarkup(node, (255, 170, 0))
         display.SetFillVisibility(False)
         display.SetPropertiesLabelVisibility(False)
         display.SetHandlesInteractive(True)
@@ -192,6 +210,7 @@ class Views:
             view.SetBackgroundVolumeID(background.GetID())
             view.SetForegroundVolumeID(foreground and foreground.GetID())
             view.SetForegroundOpacity(opacity)
+            view.SetClipToBackgroundVolume(False)
             view.SetLinkedControl(True)
 
 

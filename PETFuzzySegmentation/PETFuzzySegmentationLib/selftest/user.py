@@ -100,7 +100,7 @@ class User:
     def click(self, lps: ArrayLike, view: str = "Red") -> None:
         self.drag(lps, lps, view)
 
-    def drag(self, start: ArrayLike, end: ArrayLike, view: str = "Red") -> None:
+    def drag(self, start: ArrayLike, end: ArrayLike, view: str = "Red", wait: bool = True) -> None:
         """With the left button, between two positions in the views' LPS, after scrolling to the first."""
         widget = slicer.app.layoutManager().sliceWidget(view)
         node = widget.mrmlSliceNode()
@@ -108,7 +108,8 @@ class User:
         toPixels = np.linalg.inv(toArray(node.GetXYToRAS()))
         first, last = ((toPixels @ [*flipPoints(point), 1])[:2].round().astype(int).tolist() for point in (start, end))
         slicer.util.clickAndDrag(widget, start=first, end=last, steps=1 if first == last else 10)
-        self.wait()
+        if wait:
+            self.wait()
 
     @contextmanager
     def inDialog(self, className: str, act: Callable[[Any], None]) -> Iterator[None]:
