@@ -1,4 +1,4 @@
-"""Scores every one-click method on every case set, and writes the table into Docs/methods.md."""
+"""Scores every method on every case set, and writes the table into Docs/methods.md."""
 
 import argparse
 import csv
@@ -6,12 +6,15 @@ import io
 import runpy
 import time
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import cache
 from multiprocessing import Pool
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
+from threadpoolctl import threadpool_limits
 
 import petfuzzy
 from petfuzzy.delineation import fit_region, prepare
@@ -22,7 +25,8 @@ ROOT = Path(__file__).parents[2]
 MANUAL = ROOT / "Docs" / "methods.md"
 START, END = "<!-- accuracy:start -->", "<!-- accuracy:end -->"
 SETS = ["simulated", "organ", "thorax", "sarcoma", "nema"]
-ONE_CLICK = [name for name, method in petfuzzy.METHODS.items() if set(method.needs) <= {Need.SUV}]
+METHODS = list(petfuzzy.METHODS)
+LOOP_MM = 6  # from the lesion to the stroke drawn around it
 
 
 @cache
@@ -41,21 +45,55 @@ def region_at(path, click):
     return timed(prepare, read(path), click)
 
 
-def score(job):
-    """The scorer's results for one method on one set, or None if the set's images lack what the method needs."""
-    scorer, folder, method = job
-    first = next(csv.DictReader((folder / "cases.csv").read_text().splitlines()))
-    if petfuzzy.METHODS[method].why_unavailable(read(folder / first["pet"]), petfuzzy.Guidance()):
-        return None
+@cache
+def strokes(truth, click):
+    """In the click's slice: a line through the middle 60% of the true lesion, and a loop around it."""
+    shape = petfuzzy.read_mask(truth)
+    grid = shape.grid.crop(shape.grid.window_around(shape.grid.corners(), 2 * LOOP_MM, clip=False))
+    level = grid.voxel_at(click)[0]
+    section = shape.mask_on(grid)[level]
+    row = section.sum(1).argmax()
+    columns = np.flatnonzero(section[row])
+    line = [(level, row, column) for column in columns[len(columns) // 5 : len(columns) - len(columns) // 5]]
+    distance = ndimage.distance_transform_edt(~section, grid.spacing[1:])
+    loop = [(level, *index) for index in np.argwhere(np.abs(distance - LOOP_MM) < 0.5)]
+    return petfuzzy.Guidance(inside=grid.to_patient(line), outside=grid.to_patient(loop))
 
-    def delineate(path, click, _):
-        region, searching = region_at(path, click)
-        lesion, fitting = timed(lambda: fit_region(region, method).lesion())
+
+def score(job):
+    """The scorer's results for one method on one set; none if the set's images lack what the method needs."""
+    scorer, folder, name = job
+    method, crashes = petfuzzy.METHODS[name], []
+    first = read(folder / next(csv.DictReader((folder / "cases.csv").read_text().splitlines()))["pet"])
+    if not all(need is Need.STROKES or need.is_met(first, petfuzzy.Guidance()) for need in method.needs):
+        return []
+
+    def delineate(path, click, case):
+        try:
+            region, searching = region_at(path, click)
+            if Need.STROKES in method.needs:
+                region = replace(region, guidance=strokes(folder / case["truth"], click))
+            lesion, fitting = timed(lambda: fit_region(region, name).lesion())
+        except Exception as error:  # the scorer would count a crash as one more refusal
+            crashes.extend([] if isinstance(error, petfuzzy.PetFuzzyError) else [f"{case['case']}: {error!r}"])
+            raise
         return to_sitk(lesion.mask, lesion.grid), searching + fitting
 
+    warm_up(name)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-    with redirect_stdout(io.StringIO()):  # the scorer names each refusal; the table counts them
-        return runpy.run_path(str(scorer))["score"](folder, delineate)
+    with threadpool_limits(1), redirect_stdout(io.StringIO()):  # the scorer names each refusal; the table counts them
+        results = runpy.run_path(str(scorer))["score"](folder, delineate)
+    if crashes:
+        raise RuntimeError(f"{name} crashed on {', '.join(crashes)}")
+    return results
+
+
+@cache
+def warm_up(method):
+    """Outline a cube, so that no click is charged for importing the method's libraries."""
+    array = ndimage.gaussian_filter(np.pad(np.full((6, 6, 6), 8, np.float32), 9, constant_values=1), 1)
+    pet, middle = petfuzzy.PetImage(array, petfuzzy.Grid.axial(array.shape, 4), unit="SUVbw"), (46, 46, 46)
+    petfuzzy.delineate(pet, middle, method, inside=middle, outside=(46, 46, 70))
 
 
 def markdown(rows):
@@ -63,29 +101,36 @@ def markdown(rows):
 
 
 def dice(results, kind=None):
-    return f"{np.mean([r['dice'] for r in results if kind in (None, r['kind'])]):.3f}" if results else "no SUV"
+    return f"{np.mean([r['dice'] for r in results if kind in (None, r['kind'])]):.3f}" if results else "–"
+
+
+def milliseconds(results, statistic):
+    seconds = [r["s"] for r in results if np.isfinite(r["s"])]
+    return f"{1000 * statistic(seconds):.0f}" if seconds else "–"
 
 
 def table(results, methods, sets):
-    uniform = ["uniform"] * ("simulated" in sets)
-    rows = [["Method", *uniform, *sets, "Refused", "Median s", "Slowest s"]]
+    """The first set is the one of ordinary lesions, and is timed on its own."""
+    uniform = ["uniform"] * (sets[0] == "simulated")
+    rows = [["Method", *uniform, *sets, "Refused", "Median ms", "Slowest ms", "Slowest ms, any set"]]
     for method in methods:
-        seconds = np.array([r["s"] for name in sets for r in results[method, name] or ()])
-        done = seconds[np.isfinite(seconds)]
+        ordinary, every = results[method, sets[0]], [r for name in sets for r in results[method, name]]
         rows.append(
             [
                 f"`{method}`",
-                *(dice(results[method, "simulated"], kind) for kind in uniform),
+                *(dice(ordinary, kind) for kind in uniform),
                 *(dice(results[method, name]) for name in sets),
-                str(len(seconds) - len(done)),
-                *(f"{statistic(done):.2f}" if len(done) else "" for statistic in (np.median, np.max)),
+                str(sum(np.isnan(r["s"]) for r in every)) if every else "–",
+                milliseconds(ordinary, np.median),
+                milliseconds(ordinary, max),
+                milliseconds(every, max),
             ]
         )
     return markdown(rows)
 
 
 def table_by_kind(results, methods, name):
-    kinds = dict.fromkeys(r["kind"] for method in methods for r in results[method, name] or ())
+    kinds = dict.fromkeys(r["kind"] for method in methods for r in results[method, name])
     return markdown([["Method", *kinds], *([m, *(dice(results[m, name], kind) for kind in kinds)] for m in methods)])
 
 
@@ -93,7 +138,7 @@ def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scorer", type=Path, default=ROOT.parent / "shared" / "tools" / "score.py")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
-    parser.add_argument("--methods", nargs="+", default=ONE_CLICK, choices=ONE_CLICK, metavar="METHOD")
+    parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS, metavar="METHOD")
     parser.add_argument("--sets", nargs="+", default=SETS, metavar="SET")
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     parser.add_argument("--kinds", action="store_true", help="also show the simulated set by kind of lesion")
@@ -107,7 +152,7 @@ def main(argv=None):
     print(text)
     if args.kinds and "simulated" in args.sets:
         print("", table_by_kind(results, args.methods, "simulated"), sep="\n")
-    if (args.methods, args.sets) == (ONE_CLICK, SETS):  # part of the table would pass for the whole
+    if (args.methods, args.sets) == (METHODS, SETS):  # part of the table would pass for the whole
         page = MANUAL.read_text("utf-8")
         MANUAL.write_text(f"{page.partition(START)[0]}{START}\n{text}\n{END}{page.partition(END)[2]}", "utf-8")
 

@@ -1,8 +1,10 @@
 """What holds for every method of the survey."""
 
+import csv
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
@@ -22,6 +24,7 @@ from petfuzzy.methods.base import Need
 
 SURVEY = [name for name, method in METHODS.items() if method.family != fuzzy.FAMILY]
 FITTED = [name for name in SURVEY if METHODS[name].family != thresholds.FAMILY]
+ONE_CLICK = [name for name in FITTED if not METHODS[name].needs]
 CENTRE, RADIUS = (1.0, -2.0, 0.5), 16
 STROKES = {
     "inside": [(x, -2, 0) for x in range(-10, 12)],
@@ -63,6 +66,70 @@ def test_a_hot_neighbour_stays_out(method):
     assert shapes.dice(lesion, shapes.ball(CENTRE, RADIUS)) > 0.85
 
 
+@pytest.mark.parametrize("method", SURVEY)
+def test_a_box_and_an_exclude_click_are_obeyed(method):
+    pet = region().pet
+    boxed = prepare(pet, CENTRE, box=[(-40, -40, -40), (40, 40, 6)], ct=region().guidance.ct, **STROKES)
+    assert fit_region(boxed, method).lesion().contains([(1, -2, -8), (1, -2, 9)]).tolist() == [True, False]
+    parted = prepare(pet, (-6, -2, 0), exclude=(11, -2, 0), ct=region().guidance.ct, **STROKES)
+    assert fit_region(parted, method).lesion().contains([(-6, -2, 0), (11, -2, 0)]).tolist() == [True, False]
+
+
+def test_a_box_without_background_is_refused():
+    with pytest.raises(PetFuzzyError, match="Widen the box"):
+        petfuzzy.delineate(region().pet, CENTRE, "kmeans", box=[(-7, -7, -7), (7, 7, 7)])
+
+
+@cache
+def plain_region(radius, spacing, fwhm):
+    return prepare(shapes.scan([(CENTRE, radius, 20)], spacing=spacing, size_mm=2 * radius + 80, fwhm=fwhm), CENTRE)
+
+
+@pytest.mark.parametrize("method", ["gradient-watershed", "level-set", "gvf-snake"])
+def test_deblurring_keeps_a_small_lesion_on_a_coarse_scanner_from_shrinking(method):
+    known = replace(plain_region(11, 5, 10), fwhm_mm=10.6)  # the scanner's blur and the voxels' together
+    blurred, sharp = (fit_region(known, method, **given).lesion().volume_ml for given in ({"deblurring": 0}, {}))
+    assert blurred < 0.75 * shapes.ball_ml(11)
+    assert sharp == pytest.approx(shapes.ball_ml(11), rel=0.1)
+
+
+@pytest.mark.parametrize("method", ONE_CLICK)
+def test_a_tumour_of_two_litres_is_outlined(method):
+    lesion = fit_region(plain_region(78, 6, 10), method).lesion()
+    assert lesion.volume_ml == pytest.approx(shapes.ball_ml(78), rel=0.1)
+
+
+@pytest.mark.parametrize("method", ONE_CLICK)
+@pytest.mark.parametrize(("shape", "hot"), [((20, 20, 20), np.s_[10, 10, 10]), ((1, 20, 20), np.s_[:, 8:13, 8:13])])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_one_voxel_or_one_slice_gives_a_contour_or_a_refusal(method, shape, hot):
+    array = np.zeros(shape, np.float32)
+    array[hot] = 9
+    pet = petfuzzy.PetImage(array, Grid.axial(shape, (2 if shape[0] == 1 else 4, 4, 4)))
+    click = pet.grid.to_patient(np.array(shape) // 2)
+    with suppress(PetFuzzyError):
+        assert petfuzzy.delineate(pet, click, method).contains(click)
+
+
+@cache
+def uniform_lesions(folder):
+    """(region, truth) of each."""
+    rows = [row for row in csv.DictReader((folder / "cases.csv").read_text().splitlines()) if row["kind"] == "uniform"]
+    return [
+        (
+            prepare(petfuzzy.read_pet(folder / row["pet"]), [float(x) for x in row["click2_lps"].split()]),
+            petfuzzy.read_mask(folder / row["truth"]),
+        )
+        for row in rows
+    ]
+
+
+@pytest.mark.parametrize("method", [name for name in ONE_CLICK if name != "sobel"])
+def test_uniform_simulated_lesions_are_outlined_well(method, data):
+    cases = uniform_lesions(data / "simulated")
+    assert np.mean([shapes.dice(truth, fit_region(found, method).lesion()) for found, truth in cases]) > 0.85
+
+
 @pytest.mark.parametrize("method", [name for name in SURVEY if Need.SUV not in METHODS[name].needs])
 def test_scaling_the_image_changes_nothing(method):
     assert shapes.dice(fit_region(region(scale=3700.0), method).lesion(), outline(method)) > 0.998
@@ -82,7 +149,7 @@ def test_a_method_that_lacks_what_it_needs_says_so(method):
         petfuzzy.delineate(pet, CENTRE, method)
 
 
-@pytest.mark.parametrize("method", [name for name in FITTED if not METHODS[name].needs])
+@pytest.mark.parametrize("method", ONE_CLICK)
 def test_a_noiseless_block_cut_by_the_images_edge_is_outlined(method):
     array = np.zeros((16, 24, 24), np.float32)
     array[:7, 8:16, 8:16] = 5

@@ -91,6 +91,16 @@ def test_the_voxels_are_those_of_simpleitks_connected_threshold(seed, suv):
     assert np.array_equal(lesion.mask_on(region.pet.grid), sitk.GetArrayFromImage(peer) > 0)
 
 
+@pytest.mark.parametrize("click", [(0, 0, 0), (-9, 3, 3), (8, 0, 0)])
+def test_any_click_gives_the_threshold_of_the_lesions_own_maximum_beside_a_hotter_one(click):
+    pet = shapes.scan([((0, 0, 0), 13, 8), ((36, 0, 0), 12, 20)], noise=0.2)
+    own = np.where(shapes.distances(pet.grid, (0, 0, 0)) < 13, pet.array, 0)
+    hottest = [int(index) for index in np.unravel_index(own.argmax(), own.shape)[::-1]]
+    peer = sitk.ConnectedThreshold(sitk.GetImageFromArray(pet.array), [hottest], 0.4 * float(own.max()), 1e9)
+    lesion = petfuzzy.delineate(pet, click, "percent-max")
+    assert np.array_equal(lesion.mask_on(pet.grid), sitk.GetArrayFromImage(peer) > 0)
+
+
 def test_a_contour_is_followed_far_beyond_the_region_and_flagged():
     array = np.ones((15, 15, 201))
     array[:, :, 93:108] = stepped()

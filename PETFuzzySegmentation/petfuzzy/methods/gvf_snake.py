@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from .. import progress
-from ..steps.canvas import Canvas
+from ..steps.canvas import START_CONTRAST, Canvas
 from ..steps.convergence import unsettled
 from ..steps.edges import deblurred, edge_map, gradient
 from ..steps.fit import Fit
@@ -15,7 +15,7 @@ from .base import Method, parameter
 from .level_set import FAMILY
 
 FLOW_STEPS = 30
-SETTLED_MM = 0.005  # the mean move of one step, at which the surface has stopped
+SETTLED = 4e-4  # the mean move of one step, as a share of the radius, at which the surface has stopped
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ def run(region: Region, p: Parameters) -> Fit:
     edges = edge_map(canvas, deblurred(canvas, p.deblurring))
     flow = gradient_vector_flow(edges, spacing / canvas.sigma_mm, p.flow)
     start, triangles = mesh_of(ndimage.binary_fill_holes(canvas.start))
-    vertices, steps, settled = _deform(start * spacing, triangles, flow, spacing, p)
+    # The push fades where the uptake does, or it would drive the surface on through every gap in the edge.
+    push = p.balloon * np.clip(2 * canvas.contrast / START_CONTRAST - 1, -1, 1)
+    vertices, steps, settled = _deform(start * spacing, triangles, np.array([*flow, push]), spacing, p)
     mask = mask_of(vertices / spacing, triangles, canvas.grid.shape)
     return canvas.fit(mask, () if settled else unsettled(steps), iterations=steps, vertices=len(vertices))
 
@@ -54,9 +56,12 @@ def gradient_vector_flow(edges: np.ndarray, spacing: np.ndarray, mu: float, step
 
 
 def _deform(
-    vertices: np.ndarray, triangles: np.ndarray, flow: np.ndarray, spacing: np.ndarray, p: Parameters
+    vertices: np.ndarray, triangles: np.ndarray, forces: np.ndarray, spacing: np.ndarray, p: Parameters
 ) -> tuple[np.ndarray, int, bool]:
-    """Kass's semi-implicit steps, in mm. Returns the vertices, the steps taken and whether they settled."""
+    """Kass's semi-implicit steps, in mm. Returns the vertices, the steps taken and whether they settled.
+
+    `forces` holds the flow along each axis, then the push along the normal.
+    """
     from scipy.sparse.linalg import splu
 
     count, corners = len(vertices), triangles.ravel()
@@ -64,17 +69,18 @@ def _deform(
     touching = sparse.csr_array((ones, (corners, np.arange(corners.size) // 3)))
     neighbours = sparse.csr_array((ones, (corners, np.roll(triangles, 1, 1).ravel())), (count, count))
     laplacian = sparse.eye_array(count) - neighbours / neighbours.sum(1)[:, None]
-    stiffness = splu((sparse.eye_array(count) + p.tension * laplacian + p.rigidity * laplacian @ laplacian).tocsc())
+    system = sparse.eye_array(count) + p.tension * laplacian + p.rigidity * laplacian @ laplacian
+    stiffness = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})  # the sparsest factors
     for step in range(1, p.iterations + 1):
         progress.report("Moving the surface")
         a, b, c = vertices[triangles.T]
         normals = touching @ np.cross(b - a, c - a)  # outward
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
-        pull = np.stack([ndimage.map_coordinates(f, (vertices / spacing).T, order=1, mode="nearest") for f in flow], 1)
+        *pull, push = (ndimage.map_coordinates(f, (vertices / spacing).T, order=1, mode="nearest") for f in forces)
         # Only the pull across the surface counts: along it, vertices would crowd where the edge is strongest.
-        moved = stiffness.solve(vertices + normals * ((pull * normals).sum(1, keepdims=True) + p.balloon).clip(-1, 1))
+        moved = stiffness.solve(vertices + normals * ((pull * normals.T).sum(0) + push).clip(-1, 1)[:, None])
         vertices, move = moved, np.abs(((moved - vertices) * normals).sum(1)).mean()
-        if move < SETTLED_MM:
+        if move < SETTLED * np.linalg.norm(vertices.std(0)):
             return vertices, step, True
     return vertices, p.iterations, False
 

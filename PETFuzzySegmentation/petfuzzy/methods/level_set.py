@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from ..errors import PetFuzzyError
+from ..geometry import sphere_radius_mm
 from ..lesion import EDGE
 from ..steps.canvas import Canvas
 from ..steps.convergence import settle
@@ -15,7 +17,9 @@ from .base import Method, parameter
 
 FAMILY = "Deformable models"
 STEPS_PER_ROUND = 20
-SETTLED_MM = 0.03  # the mean move of one round, at which the surface has stopped
+SETTLED = 0.01  # the relative change of volume in one round, at which the surface has stopped
+FULL_PUSH_MM = 15  # the largest radius that gets the whole outward push
+MIN_VOXELS = 4  # along each axis, for ITK's derivatives
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,17 @@ def run(region: Region, p: Parameters) -> Fit:
 
     canvas = Canvas.of(region).fine()
     grid = canvas.grid
-    speed = 1 / (1 + edge_map(canvas, deblurred(canvas, p.deblurring)) ** 2)
+    if min(grid.shape) < MIN_VOXELS:
+        raise PetFuzzyError("The image has too few slices for a level set.")
+    # With no speed beyond the zone, a surface that slips through a weak edge stops there.
+    speed = canvas.zone / (1 + edge_map(canvas, deblurred(canvas, p.deblurring)) ** 2)
     start = ndimage.gaussian_filter(canvas.start.astype(np.float32), 0.5)
 
     solver = sitk.GeodesicActiveContourLevelSetImageFilter()
     solver.SetCurvatureScaling(p.curvature)
-    solver.SetPropagationScaling(p.balloon)
+    # The push offsets the inward pull of curvature, which a large lesion hardly feels: it would only creep.
+    radius = sphere_radius_mm(np.count_nonzero(canvas.start) * grid.voxel_ml)
+    solver.SetPropagationScaling(p.balloon * min(FULL_PUSH_MM / radius, 1))
     solver.SetAdvectionScaling(canvas.sigma_mm)
     solver.SetMaximumRMSError(0)  # its own test never passes, as the surface's voxels go on trembling
     solver.SetNumberOfIterations(STEPS_PER_ROUND)
@@ -48,13 +57,13 @@ def run(region: Region, p: Parameters) -> Fit:
         return np.clip(EDGE - sitk.GetArrayFromImage(surface) / grid.spacing.min() / 2, 0, 1)
 
     def advance(_: float) -> float:
-        """Returns the radius of a sphere of the surface's volume."""
+        """Returns the logarithm of the surface's volume."""
         nonlocal surface
         surface = solver.Execute(surface, speed_image)
-        return float(np.cbrt(membership()[canvas.zone].sum() * grid.voxel_ml * 750 / np.pi))
+        return float(np.log1p(membership()[canvas.zone].sum()))
 
-    radius = settle(advance, 0.0, SETTLED_MM, p.rounds)
-    return canvas.fit(membership(), radius.doubts, iterations=radius.iterations * STEPS_PER_ROUND)
+    size = settle(advance, 0.0, SETTLED, p.rounds)
+    return canvas.fit(membership(), size.doubts, iterations=size.iterations * STEPS_PER_ROUND)
 
 
 METHOD = Method("level-set", FAMILY, "A geodesic surface that settles on the steepest gradient.", run, Parameters)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import PetFuzzyError
 from ..image import Image
+from ..lesion import EDGE
 from ..sampling import resample
 from ..steps.active_region import evolve, region_force
 from ..steps.canvas import Canvas
@@ -51,9 +52,10 @@ def _hounsfield(ct: Image, canvas: Canvas) -> np.ndarray:
     """The CT on the canvas, and NaN where it does not reach."""
     window = ct.grid.window_around(canvas.grid.corners(), 2 * ct.grid.spacing.max())
     if ct.array[window].size:
-        values = resample(ct.array[window], ct.grid.crop(window), canvas.grid, outside=np.nan)
-        if np.isfinite(values[canvas.start]).all():
-            return values
+        values, grid = ct.array[window], ct.grid.crop(window)
+        covered = resample(np.ones_like(values), grid, canvas.grid) >= EDGE
+        if covered[canvas.start].all():
+            return np.where(covered, resample(values, grid, canvas.grid, None), np.nan)
     raise PetFuzzyError("The CT does not cover the whole lesion.")
 
 

@@ -21,7 +21,7 @@ START_CONTRAST = 0.4  # the region's extent holds the blur's whole skirt; a firs
 ZONE_FWHM = 1.5  # how far the zone reaches beyond the first outline, in widths of the blur
 HEIGHT_STEPS = 3  # more would climb from a tumour into its hot spot
 FINE_MM = 2.2  # the largest voxel of a fine canvas
-FINE_VOXELS = 250_000  # a large lesion keeps coarser voxels, which cost it little accuracy
+FINE_VOXELS = 120_000  # a large lesion keeps coarser voxels, which cost it little accuracy
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Canvas:
         distance = ndimage.distance_transform_edt(~start, region.grid.spacing)
         near = distance <= max(ZONE_FWHM * region.fwhm_mm, 2 * region.grid.spacing.max())
         zone = region.allowed & (region.extent | near)
-        if not (zone & ~start).any():
+        if not (contrast[zone] < START_CONTRAST).any():
             raise PetFuzzyError("The method needs some background around the lesion. Widen the box.")
         return cls(region, (1, 1, 1), contrast, start, zone)
 
@@ -56,9 +56,10 @@ class Canvas:
         parts = _affordable_parts(self.grid)
         if parts == self.refinement:
             return self
-        start, zone = (resample(m, self.grid, self.grid.refine(parts), None) >= EDGE for m in (self.start, self.zone))
+        start, zone = (resample(m, self.grid, self.grid.refine(parts), None) for m in (self.start, self.zone))
         contrast = ndimage.zoom(self.contrast, parts, order=3, mode="reflect", grid_mode=True)
-        return Canvas(self.region, parts, contrast, start, zone)
+        # By their own maxima, so that a lesion of one voxel does not vanish.
+        return Canvas(self.region, parts, contrast, start >= EDGE * start.max(), zone >= EDGE * zone.max())
 
     @cached_property
     def grid(self) -> Grid:

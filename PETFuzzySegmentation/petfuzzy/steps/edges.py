@@ -30,4 +30,5 @@ def deblurred(canvas: Canvas, iterations: int) -> np.ndarray:
 def edge_map(canvas: Canvas, values: np.ndarray) -> np.ndarray:
     """The magnitude of the gradient of `values`, scaled to a mean of 1 on the rim of the first outline."""
     steepness = np.linalg.norm(gradient(values, canvas.grid.spacing), axis=0)
-    return steepness / steepness[canvas.start ^ ndimage.binary_erosion(canvas.start)].mean()
+    on_rim = steepness[canvas.start ^ ndimage.binary_erosion(canvas.start)].mean()
+    return steepness / max(on_rim, 0.01 * steepness.max())  # a lone voxel is its own rim, and flat
