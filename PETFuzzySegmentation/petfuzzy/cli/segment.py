@@ -83,6 +83,8 @@ def print_result(pet: "PetImage", result: "Result", folder: Path) -> None:
     for lesion, measured, comparison in zip_longest(result.lesions, result.measurements, result.comparisons):
         print(f"{lesion.name} ({lesion.provenance.method})")
         print("  " + ", ".join(f"{label} {figure_text(value)}" for label, value in shown(measured).items()))
+        if voters := lesion.provenance.findings.get("voters"):
+            print(f"  Voters: {', '.join(voters)}")
         if lesion.volume_range_ml:
             print("  Volume range (ml) " + " to ".join(map(figure_text, lesion.volume_range_ml)))
         for line in [f"Doubt: {doubt.message}" for doubt in lesion.doubts] + (comparison.lines() if comparison else []):
