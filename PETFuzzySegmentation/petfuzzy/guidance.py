@@ -1,6 +1,7 @@
 """What the user may tell a method besides the click."""
 
 from dataclasses import dataclass, fields
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,10 @@ class Guidance:
             object.__setattr__(self, name, as_points(getattr(self, name), name))
         if len(self.box) not in (0, 2):
             raise PetFuzzyError("A box is given by two opposite corners.")
+        if not isinstance(self.step, Integral):
+            raise PetFuzzyError("The step to a larger or smaller region must be a whole number.")
+        if self.background is not None and not (isinstance(self.background, Real) and 0 <= self.background < np.inf):
+            raise PetFuzzyError("The background must be a number of zero or more.")
         object.__setattr__(self, "avoid", (self.avoid,) if isinstance(self.avoid, Lesion) else tuple(self.avoid or ()))
 
     def settings(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import PetFuzzyError
 from .bic import clusters_by_bic
-from .diffusion import diffuse, neighbourhood_weight
+from .diffusion import STEPS, diffuse, neighbourhood_weight
 from .samples import Samples
 from .solver import memberships, solve
 from .wavelet import B3, detail_plane, scale_for, wavelet_weight
@@ -48,7 +48,7 @@ def fcm_s(
     spacing: ArrayLike,
     clusters: int | None = None,
     *,
-    diffusion_steps: int = 10,
+    diffusion_steps: int = STEPS,
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Clustering:
@@ -62,7 +62,7 @@ def fcm_sw(
     spacing: ArrayLike,
     clusters: int | None = None,
     *,
-    diffusion_steps: int = 10,
+    diffusion_steps: int = STEPS,
     wavelet: str = B3,
     scale_mm: float | None = None,
     strength: float = 3.0,

@@ -7,10 +7,11 @@ from .stencils import along, convolve, squared_gradient
 
 WEICKERT = 3.315  # makes the flux peak at the noise threshold; the paper misprints it as 3.15
 CANNY_PERCENTILE = 90
+STEPS = 3  # more wear away small and faint lesions
 _GAUSSIAN = (0.5811, 0.20945)  # σ = 0.7 voxels, cut to one neighbour a side
 
 
-def diffuse(array: np.ndarray, spacing: np.ndarray, iterations: int = 10) -> np.ndarray:
+def diffuse(array: np.ndarray, spacing: np.ndarray, iterations: int = STEPS) -> np.ndarray:
     """Smooth where the gradient is below the noise threshold, and keep edges and the total uptake."""
     result = np.array(array, np.float32)
     # The explicit scheme is stable while a voxel gives its neighbours less than it has.

@@ -1,19 +1,23 @@
 """FCM, FCM-S and FCM-SW of Belhassen & Zaidi (2010), with one rule that turns their clusters into a lesion."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..clustering.cmeans import MAX_CLUSTERS, MAX_ITERATIONS, Clustering, fcm, fcm_s, fcm_sw
+from ..clustering.diffusion import STEPS
 from ..clustering.wavelet import B3
 from ..provenance import Doubt
 from ..steps.convergence import unsettled
 from ..steps.fit import Fit
 from ..steps.region import Region
+from ..steps.shapes import grown
 from .base import Method, parameter
 
 FAMILY = "Fuzzy clustering"
-EDGE_SHARE = 0.42  # a blurred edge is at half height if straight, and a little lower round a convex lesion
+EDGE_SHARE = 0.45  # a blurred edge is at half height if straight, and a little lower round a convex lesion
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class FcmParameters:
 
 @dataclass(frozen=True)
 class FcmSParameters(FcmParameters):
-    diffusion_steps: int = parameter(10, "Steps of edge-preserving diffusion", 0, 200)
+    diffusion_steps: int = parameter(STEPS, "Steps of edge-preserving diffusion", 0, 200)
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,15 @@ def isolated(region: Region) -> np.ndarray:
     return values
 
 
-def lesion_membership(clustering: Clustering, share: float = EDGE_SHARE) -> np.ndarray:
-    """Each cluster counts as lesion by its height between the lowest cluster and the lesion's inside.
+def lesion_membership(clustering: Clustering, background: float, share: float = EDGE_SHARE) -> np.ndarray:
+    """Each cluster counts as lesion by its height between the background and the lesion's inside.
 
-    The inside is the mean of the clusters over a third of the way up, and a cluster `share` of the way there counts
-    half. So the rim's cluster is shared out, and the contour hardly depends on how many clusters there are.
+    The inside is the activity-weighted mean of the clusters over a third of the way up, and a cluster `share` of
+    the way there counts half. So the rim's cluster is shared out, and the contour hardly depends on their number.
     """
-    heights = clustering.centers - clustering.centers[0]
+    heights = clustering.centers - min(background, clustering.centers[-2])
     upper = heights > heights[-1] / 3
-    inside = np.average(heights[upper], weights=clustering.membership[upper].sum((1, 2, 3)) + 1e-9)
+    inside = np.average(heights[upper], weights=clustering.membership[upper].sum((1, 2, 3)) * heights[upper] + 1e-9)
     weights = np.clip(0.5 + (heights / inside - share) / (2 * share), 0, 1)
     return np.tensordot(weights.astype(np.float32), clustering.membership, 1)
 
@@ -62,27 +66,19 @@ def convergence_doubts(clustering: Clustering) -> tuple[Doubt, ...]:
     return () if clustering.converged else unsettled(clustering.iterations)
 
 
-def _fit(region: Region, clustering: Clustering, rule: str) -> Fit:
-    top = clustering.labels == len(clustering.centers) - 1 if rule == "top" else None
-    findings = {"clusters": len(clustering.centers), "centers": clustering.centers.tolist()}
-    findings |= {"iterations": clustering.iterations} | (
-        {"scale_mm": clustering.scale_mm} if clustering.scale_mm else {}
+def _run(cluster: Callable[..., Clustering], region: Region, given: FcmParameters) -> Fit:
+    options = {key: value for key, value in vars(given).items() if key != "rule"} | {"clusters": given.clusters or None}
+    spacing = () if cluster is fcm else (region.grid.spacing,)
+    clustering = cluster(isolated(region), *spacing, **options)
+    count = len(clustering.centers)
+    membership = (
+        clustering.labels == count - 1 if given.rule == "top" else lesion_membership(clustering, region.background)
     )
-    return Fit(region, lesion_membership(clustering) if top is None else top, findings, convergence_doubts(clustering))
-
-
-def _run_fcm(region: Region, given: FcmParameters) -> Fit:
-    return _fit(region, fcm(isolated(region), given.clusters or None, max_iterations=given.max_iterations), given.rule)
-
-
-def _run_fcm_s(region: Region, given: FcmSParameters) -> Fit:
-    options = {"diffusion_steps": given.diffusion_steps, "max_iterations": given.max_iterations}
-    return _fit(region, fcm_s(isolated(region), region.grid.spacing, given.clusters or None, **options), given.rule)
-
-
-def _run_fcm_sw(region: Region, given: FcmSwParameters) -> Fit:
-    options = {key: value for key, value in vars(given).items() if key not in ("clusters", "rule")}
-    return _fit(region, fcm_sw(isolated(region), region.grid.spacing, given.clusters or None, **options), given.rule)
+    # Round a tiny or faint lesion the clusters are those of the noise, which must not carry the contour away.
+    membership = membership * grown(region.extent)
+    findings = {"clusters": count, "centers": clustering.centers.tolist(), "iterations": clustering.iterations}
+    findings |= {"scale_mm": clustering.scale_mm} if clustering.scale_mm else {}
+    return Fit(region, membership, findings, convergence_doubts(clustering))
 
 
 METHODS = (
@@ -90,9 +86,9 @@ METHODS = (
         "fcm-sw",
         FAMILY,
         "Fuzzy C-means with diffusion and a wavelet plane, as published.",
-        _run_fcm_sw,
+        partial(_run, fcm_sw),
         FcmSwParameters,
     ),
-    Method("fcm-s", FAMILY, "Fuzzy C-means with diffusion, which resists noise.", _run_fcm_s, FcmSParameters),
-    Method("fcm", FAMILY, "Plain fuzzy C-means on the voxel values.", _run_fcm, FcmParameters),
+    Method("fcm-s", FAMILY, "Fuzzy C-means with diffusion, which resists noise.", partial(_run, fcm_s), FcmSParameters),
+    Method("fcm", FAMILY, "Plain fuzzy C-means on the voxel values.", partial(_run, fcm), FcmParameters),
 )

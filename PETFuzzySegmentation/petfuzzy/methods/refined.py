@@ -1,10 +1,13 @@
 """The default method: FCM-SW says which voxels may be lesion, and a fit of the blurred shape places the edge."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..clustering.cmeans import MAX_CLUSTERS, fcm_sw
+from ..image import PetImage
+from ..steps.belief import GUESSED_SD, KNOWN_SD, Belief
 from ..steps.edge import Edge, fit_edge
 from ..steps.fit import Fit
 from ..steps.reference import reference_edge
@@ -13,52 +16,60 @@ from .base import Method, parameter
 from .fuzzy import FAMILY, convergence_doubts, isolated, lesion_membership
 
 TRIM_SHARE = 0.6  # of the way from background to lesion, in log uptake
-KNOWN_BLUR_SD = 0.07  # of the blur's logarithm, where a profile or a larger focus gives it
 UNRESOLVED = 1.4  # a lesion with a radius under this many widths of the blur cannot show that blur
-# How far the true edge may lie from the fitted one: a multiple of the fit's own deviation, and a floor for the model's.
-RANGE_SDS, RANGE_FLOOR_MM = 1.5, 0.5
-ROUNDING, ROUNDING_FROM_MM, ROUNDING_MAX_MM = 0.4, 20, 14  # mm of smoothing per mm of radius
+# A large tumour's dim margins are ragged on PET but not in the patient. They are smoothed over this many mm, by radius.
+ROUNDING_MM = {25: 2, 55: 14}
+# How far the true edge may lie from the fitted one, in multiples of the fit's deviation, the blur and the rounding.
+RANGE_SDS, RANGE_FWHM, RANGE_ROUNDING = 1.5, 0.11, 0.25
+_BACK_PROJECTION = re.compile(r"FBP|back.?proj|reproj|3D.?RP", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Parameters:
     clusters: int = parameter(4, "Number of clusters with which FCM-SW trims the region", 2, MAX_CLUSTERS)
     fwhm_mm: float = parameter(0.0, "The image's blur in mm; 0 takes it from the profile or the image", 0, 30)
+    reconstruction: str = parameter(
+        "auto",
+        "Iterative (OSEM and the like) or linear (back-projection); auto is iterative unless DICOM says otherwise",
+        choices=("auto", "iterative", "linear"),
+    )
 
 
 def run(region: Region, given: Parameters) -> Fit:
     # On log uptake, a hot spot does not draw the clusters away from the rest of the tumour.
-    log = np.log(np.maximum(isolated(region), max(0.5 * region.background, 0.01 * region.maximum)))
-    clustering = fcm_sw(log, region.grid.spacing, given.clusters, diffusion_steps=3, tolerance=1e-2)
+    floor = max(0.5 * region.background, 0.01 * region.maximum)
+    log = np.log(np.maximum(isolated(region), floor))
+    clustering = fcm_sw(log, region.grid.spacing, given.clusters, tolerance=1e-2)
     # It only trims: left to grow the region, it runs into warm organs.
-    start = region.extent & (lesion_membership(clustering, TRIM_SHARE) >= 0.5)
-    edge = _edge(region, start if start.any() else region.extent, given.fwhm_mm)
-    findings = {"fwhm_mm": round(edge.fwhm_mm, 2), "background": region.background}
-    # A large tumour's faint margins are ragged on PET but not in the patient.
-    rounding = min(ROUNDING * (edge.radius_mm - ROUNDING_FROM_MM), ROUNDING_MAX_MM)
-    spread = min(edge.slope * float(np.hypot(RANGE_SDS * edge.size_sd_mm, RANGE_FLOOR_MM)), 0.35)
+    start = region.extent & (lesion_membership(clustering, clustering.centers[0], TRIM_SHARE) >= 0.5)
+    linear = _is_linear(region.pet) if given.reconstruction == "auto" else given.reconstruction == "linear"
+    edge = _edge(region, start if start.any() else region.extent, Belief.of(region, given.fwhm_mm, linear))
+
+    fwhm = float(edge.fwhm_mm.mean())
+    rounding = float(np.interp(edge.radius_mm, list(ROUNDING_MM), list(ROUNDING_MM.values()), left=0))
+    doubt_mm = float(np.hypot(RANGE_SDS * edge.size_sd_mm, RANGE_FWHM * fwhm + RANGE_ROUNDING * rounding))
     return Fit(
         region,
         edge.membership,
-        findings,
-        convergence_doubts(clustering),
+        findings={"fwhm_mm": round(fwhm, 2), "background": region.background},
+        doubts=convergence_doubts(clustering),
         own_grid=edge.grid,
-        spread=spread,
-        rounding_mm=rounding if rounding >= 2 else 0.0,
+        spread=min(edge.slope * doubt_mm, 0.35),
+        rounding_mm=rounding,
     )
 
 
-def _edge(region: Region, start: np.ndarray, fwhm_mm: float) -> Edge:
-    if fwhm_mm or region.guidance.profile:
-        return fit_edge(region, start, fwhm_mm or region.fwhm_mm, KNOWN_BLUR_SD)
-    edge = fit_edge(region, start, region.fwhm_mm)
-    # Motion and a soft edge can make another focus look more blurred than the scanner is, but never less.
-    if (
-        edge.radius_mm < UNRESOLVED * region.fwhm_mm
-        and (other := reference_edge(region))
-        and other.fwhm_mm < edge.fwhm_mm
-    ):
-        return fit_edge(region, start, other.fwhm_mm, float(np.hypot(other.blur_sd, KNOWN_BLUR_SD)))
+def _is_linear(pet: PetImage) -> bool:
+    return any(_BACK_PROJECTION.search(text) for key, text in pet.scanner.items() if key.startswith("Reconstruction"))
+
+
+def _edge(region: Region, start: np.ndarray, belief: Belief) -> Edge:
+    edge = fit_edge(region, start, belief)
+    if belief.blur_sd == GUESSED_SD and edge.radius_mm < UNRESOLVED * region.fwhm_mm:
+        other = reference_edge(region, belief)
+        # Motion and a soft edge can make another focus look more blurred than the scanner is, but never less.
+        if other and other.fwhm_mm.prod() < edge.fwhm_mm.prod():
+            return fit_edge(region, start, Belief(other.fwhm_mm, KNOWN_SD, other.skew))
     return edge
 
 

@@ -13,6 +13,7 @@ TISSUE_REACH_MM = 150  # wide enough to see past a tumour of several litres
 NOISE_REACH_MM = 70
 SAMPLE_MM = 5.0
 STRONG_MODE = 0.3
+SOURCE_ML = 500
 LOG_BIN = 0.05
 MAD_TO_SD = 1.4826
 _NO_NOISE = (0.0, 0.01)
@@ -61,7 +62,11 @@ def _tissue_level(pet: PetImage, point: Point) -> float:
     counts = np.bincount(bins)
     weights = ndimage.gaussian_filter1d(counts * np.exp(np.arange(len(counts)) * LOG_BIN / 2), 2.5, mode="constant")
     modes = (weights == ndimage.maximum_filter1d(weights, 9)) & (weights >= STRONG_MODE * weights.max())
-    return floor * float(np.exp((modes.argmax() + 0.5) * LOG_BIN))
+    level = floor * float(np.exp((modes.argmax() + 0.5) * LOG_BIN))
+    # A body runs on out of the window. What is small and does not is a source in air, with no tissue to measure.
+    body = values > level / 2
+    small = np.count_nonzero(body) * strides.prod() * pet.grid.voxel_ml < SOURCE_ML
+    return level / 10 if small and not any(body.take([0, -1], axis).any() for axis in range(3)) else level
 
 
 def _noise_along(values: np.ndarray, axis: int) -> tuple[float, float]:

@@ -21,7 +21,7 @@ from .shapes import grown, hollows, moved
 MINOR_PART = 0.02  # an island smaller than this share of the largest is noise
 TIGHTNESS_FWHM = 0.5  # how far a tightness of 1 moves the surface, in widths of the blur
 EXACT_TIGHTNESS = 0.3  # and how far it moves a threshold, in membership
-DIM_SHARE = 0.25  # rounding may cut into no more than this, the dimmest share of a lesion
+DIM_SHARE = 0.8  # rounding cuts only into uptake under this share of the lesion's typical height
 RAMP_MM = 3.0  # a rounded edge is graded as if blurred by this much
 INCLUDE_FWHM = 0.5  # the least that an "include" click adds around itself
 
@@ -116,10 +116,15 @@ class Fit:
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
         region, grid = self.region, self.grid
-        smooth = Blur.of(grid, self.rounding_mm)(values >= EDGE)
-        smooth = np.clip(EDGE + (smooth - EDGE) * np.float32(self.rounding_mm / RAMP_MM), 0, 1)
+        pad = round(2 * self.rounding_mm / grid.spacing.mean())
+        wider = grid.crop(tuple(slice(-pad, n + pad) for n in grid.shape))
+        mask = values >= EDGE
+        smooth = Blur.of(wider, self.rounding_mm, grid)(np.pad(mask, pad, "edge"))
+        level = np.quantile(smooth, 1 - mask.mean())  # keeps the volume, which smoothing alone would shrink
+        smooth = np.clip(EDGE + (smooth - level) * (self.rounding_mm / RAMP_MM), 0, 1).astype(np.float32)
         uptake = Blur.of(region.grid, RAMP_MM, grid)(region.values)
-        bright = uptake * np.float32(EDGE / np.quantile(uptake[self._own >= EDGE], DIM_SHARE))
+        dim = region.background + DIM_SHARE * (float(np.median(uptake[self._own >= EDGE])) - region.background)
+        bright = uptake * np.float32(EDGE / dim)
         return self._pinned(np.maximum(smooth, np.minimum(values, bright)))
 
     def _pinned(self, values: np.ndarray) -> np.ndarray:

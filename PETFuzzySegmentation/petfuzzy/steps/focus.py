@@ -11,6 +11,10 @@ from .landscape import Choice, Landscape
 from .shapes import grown, hollows
 from .split import MINOR, neighbours
 
+MIN_CONTRAST = 1.3
+MIN_SIGNIFICANCE = 5.5  # deviations of the noise; a click seeks out the noise's highest peaks
+CLICK_SIGNIFICANCE = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Focus:
@@ -58,8 +62,22 @@ class Focus:
     @property
     def significance(self) -> float:
         """How far it stands out, in deviations of the noise."""
-        inside, outside = self.contrast
-        return (inside - outside) / max(self.landscape.view.noise * outside**0.5, 1e-3)
+        return self._above_noise(self.contrast[0])
+
+    def stands_out(self, guided: bool) -> bool:
+        """Whether it is more than noise, and what the click is on. Less proof is needed where the user has guided."""
+        landscape, (inside, outside) = self.landscape, self.contrast
+        clicked = grown(self.filled)[landscape.voxels[0]]
+        if guided:
+            return bool(clicked and self.significance >= CLICK_SIGNIFICANCE)
+        significant = (
+            self.significance >= MIN_SIGNIFICANCE and self._above_noise(landscape.at_clicks) >= CLICK_SIGNIFICANCE
+        )
+        return bool(clicked and significant and inside >= MIN_CONTRAST * outside)
+
+    def _above_noise(self, uptake: float) -> float:
+        outside = self.contrast[1]
+        return float(uptake - outside) / max(self.landscape.view.noise * outside**0.5, 1e-3)
 
     def holds(self, point: Point) -> bool:
         voxel = self.landscape.view.grid.voxel_at(point)

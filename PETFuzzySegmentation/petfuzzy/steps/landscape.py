@@ -18,7 +18,6 @@ SMALLEST_ML = 0.5  # a hump of fewer voxels is the noise on top of a lesion
 # An organ round a lesion is large, flat and no more than warm.
 ORGAN_ML = 150
 ORGAN_FLAT = 0.55
-ORGAN_FLAT_IF_RIVAL = 0.7  # where the score hardly prefers it anyway
 ORGAN_SUV = 4.5
 
 
@@ -72,6 +71,11 @@ class Landscape:
     def levels(self) -> Levels:
         return Levels.of(self.view, self.reach, self.free)
 
+    @cached_property
+    def at_clicks(self) -> float:
+        """The uptake at the dimmest click, allowing each to be off by a voxel."""
+        return float(min(self.reach[_around(voxel)].max() for voxel in self.voxels))
+
     def mask(self, level: int) -> np.ndarray:
         return self.reach >= self.levels.uptake[level] * (1 - 1e-5)
 
@@ -81,35 +85,24 @@ class Landscape:
         `probing` asks which might be best in a wider view: a tumour must not lose to its hot spot for being cut.
         """
         levels, score = self.levels, self.levels.score(PROBE_CUT_WEIGHT if probing else CUT_WEIGHT)
-        at_clicks = min(self.reach[_around(voxel)].max() for voxel in self.voxels)
-        held = np.where(levels.uptake * CLICK_SLACK <= max(at_clicks, LOWEST), score, -np.inf)
+        held = np.where(levels.uptake * CLICK_SLACK <= max(self.at_clicks, LOWEST), score, -np.inf)
         best = int(held.argmax())
         others = [band[score[band].argmax()] for band in levels.bands if best not in band]
         others = [level for level in others if levels.volume_ml[level] >= SMALLEST_ML]
-        rivals = [level for level in others if score[level] > score[best] - RIVAL]
-        inner = [
-            level
-            for level in others
-            if level > best
-            and np.isfinite(held[level])
-            and self._is_organ(best, level, level in rivals and not probing)
-        ]
+        inner = [k for k in others if k > best and np.isfinite(held[k]) and self._is_organ(best, k)]
         if inner:
             organ, best = best, max(inner, key=score.__getitem__)
             others = sorted({*others, organ} - {best})
             rival: int | None = organ
         else:
+            rivals = [level for level in others if score[level] > score[best] - RIVAL]
             rival = max(rivals, key=score.__getitem__, default=None)
         return Choice(best, tuple(k for k in others[::-1] if k < best), tuple(k for k in others if k > best), rival)
 
-    def _is_organ(self, outer: int, inner: int, rival: bool) -> bool:
+    def _is_organ(self, outer: int, inner: int) -> bool:
         uptake, flatness = self.levels.plateau(outer, inner)
         warm = self.view.tissue_suv is None or uptake * self.view.tissue_suv <= ORGAN_SUV
-        return bool(
-            self.levels.volume_ml[outer] >= ORGAN_ML
-            and warm
-            and flatness <= (ORGAN_FLAT_IF_RIVAL if rival else ORGAN_FLAT)
-        )
+        return bool(self.levels.volume_ml[outer] >= ORGAN_ML and warm and flatness <= ORGAN_FLAT)
 
     @cached_property
     def _raised(self) -> np.ndarray:

@@ -7,18 +7,20 @@ from ..errors import PetFuzzyError
 from ..geometry import highest_voxel, sphere_radius_mm
 from ..guidance import Guidance
 from .background import finite
+from .belief import Belief
 from .edge import Edge, fit_edge
 from .gaussian import Blur
 from .region import Region
 from .search import find_region
 
 REACH_MM = 100
+UNIFORM = 0.1  # the edge of an uneven focus says more about it than about the scanner
 CONTRAST = 2.5
 RADIUS_RANGE_FWHM = (1.1, 6)
 
 
-def reference_edge(region: Region) -> Edge | None:
-    """The edge of the hottest other focus within reach, if there is one of a useful size."""
+def reference_edge(region: Region, belief: Belief) -> Edge | None:
+    """The edge of the largest of the hot foci within reach, if that is uniform and of a useful size."""
     pet, centre = region.pet, region.grid.to_patient(region.hottest)
     window = pet.grid.window_around(centre, REACH_MM)
     near = pet.grid.crop(window)
@@ -37,4 +39,5 @@ def reference_edge(region: Region) -> Edge | None:
         other = find_region(pet, (x, y, z), Guidance())
     except PetFuzzyError:
         return None
-    return fit_edge(other, other.extent, region.fwhm_mm)
+    edge = fit_edge(other, other.extent, belief)
+    return edge if edge.variation <= UNIFORM else None

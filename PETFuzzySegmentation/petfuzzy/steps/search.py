@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from .. import progress
 from ..errors import NoFocus, PetFuzzyError
-from ..geometry import Grid, Point, bounding_window
+from ..geometry import Point, bounding_window
 from ..guidance import Guidance
 from ..image import PetImage
 from ..sampling import resample
@@ -24,8 +24,6 @@ from .view import View
 REACH_MM = 80  # of the first view, and of each widening
 WIDENINGS = 3
 MARGIN_FWHM = 1.6
-MIN_CONTRAST = 1.3
-MIN_SIGNIFICANCE = 3.5
 RIM_CONTRAST = 1.6  # by which a rim outshines its cold core
 AIR = 0.25  # of the tissue level
 
@@ -34,19 +32,13 @@ def find_region(pet: PetImage, seed: Point, guidance: Guidance) -> Region:
     _check_clicks(pet, seed, guidance)
     search = _Search(pet, guidance, Background.around(pet, seed))
     clicks = (seed, *guidance.include)
-    corners = np.array([np.min(clicks, 0) - REACH_MM, np.max(clicks, 0) + REACH_MM])
-    view = View.of(
-        pet,
-        Grid.axial((1, 1, 1), (corners[1] - corners[0])[::-1], corners.mean(0)).corners(),
-        search.background,
-        guidance,
-    )
+    view = View.of(pet, clicks, REACH_MM, search.background, guidance)
     rim = _rim_around(view, seed)
     found = rim and search.run(view, (rim, *guidance.include))
     if not found or not found.nest.likeliest.holds(seed):
         found = search.run(view, clicks)
     if not found:
-        raise NoFocus("There is no focal uptake at the click: nothing there stands out from its surroundings.")
+        raise NoFocus("There is no focal uptake at the click: nothing there stands out. For a faint lesion, add a box.")
     return search.region(seed, found)
 
 
@@ -75,11 +67,8 @@ class _Search:
             if not (found and left and (wider := self._widened(landscape.view, found.focus.mask))):
                 break
             landscape = Landscape(wider, wider.permitted, clicks)
-        if found:
-            focus = found.nest.likeliest
-            if focus.contrast[0] >= MIN_CONTRAST * focus.contrast[1] and focus.significance >= MIN_SIGNIFICANCE:
-                return found
-        return None
+        guided = bool(self.guidance.box or self.guidance.include)
+        return found if found and found.nest.likeliest.stands_out(guided) else None
 
     def _guided(self, landscape: Landscape) -> _Found | None:
         """Follow the step and the "exclude" clicks. One that lies off the focus asks for nothing."""
@@ -107,7 +96,7 @@ class _Search:
             window.append(slice(max(own.start - more * at_start, 0), min(own.stop + more * at_stop, size)))
         if tuple(window) == view.window:
             return None
-        return View.of(self.pet, view.whole.crop(tuple(window)).corners(), self.background, self.guidance)
+        return View.of(self.pet, view.whole.crop(tuple(window)).corners(), 0, self.background, self.guidance)
 
     def region(self, seed: Point, found: _Found) -> Region:
         """Carry the focus from the view to the scan's own voxels."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..clustering.stencils import squared_gradient
 from ..geometry import Grid, Index, Point, Window
@@ -31,9 +32,11 @@ class View:
     tissue_suv: float | None
 
     @classmethod
-    def of(cls, pet: PetImage, corners: np.ndarray, background: Background, guidance: Guidance) -> "View":
+    def of(
+        cls, pet: PetImage, points: ArrayLike, margin_mm: float, background: Background, guidance: Guidance
+    ) -> "View":
         whole = pet.grid.respaced(np.maximum(pet.grid.spacing, VOXEL_MM))
-        window = whole.window_around(corners)
+        window = whole.window_around(points, margin_mm)
         grid = whole.crop(window)
         sigmas = np.linspace(*SIGMA_RANGE_MM, 12)
         grain = np.maximum(background.grain_mm / FWHM_PER_SIGMA, 0.3 * pet.grid.spacing)

@@ -145,7 +145,7 @@ def _pet(slices: int) -> dict[str, Any]:
         "DecayFactor": 1.00951,
         "FrameReferenceTime": 89858,
         "ActualFrameDuration": 180000,
-        "ReconstructionMethod": "Gaussian blur and noise",
+        "ReconstructionMethod": "FBP, simulated as Gaussian blur and noise",
         "CollimatorType": "NONE",
         "NumberOfSlices": slices,
         "RadiopharmaceuticalInformationSequence": [tracer],
