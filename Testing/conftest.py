@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,8 @@ def data():
 def program():
     """`program("plastimatch")` is that program's path; without it the test skips."""
     return lambda name: shutil.which(name) or _missing(f"{name} is not installed")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("highdicom") and not find_spec("highdicom"):
+        _missing("highdicom is not installed")

@@ -95,9 +95,8 @@ def test_twelve_bit_ct_with_an_intercept_ignores_the_unused_bits(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.highdicom
 def test_legacy_converted_pet_as_highdicom_writes_it(tmp_path):
-    if not PYDICOM_3:
-        return pytest.skip("highdicom needs pydicom 3")
     from highdicom.legacy import LegacyConvertedEnhancedPETImage
 
     paths = write_pet(tmp_path / "classic", ContentDate="20250101", ContentTime="100000")

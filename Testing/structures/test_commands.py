@@ -72,7 +72,7 @@ def test_an_outside_scan_is_registered_and_added_to_the_hospitals_set(folder, ct
     assert len(pydicom.dcmread(out).StructureSetROISequence) == 2
 
 
-@pytest.mark.skipif(pydicom.__version_info__[0] == "2", reason="highdicom needs pydicom 3")
+@pytest.mark.highdicom
 def test_a_segmentation_can_be_asked_for(folder, mask, out):
     assert run("export", mask, "--ct", folder, "--out", out, "--format", "seg", "--holes", "nested") == 1
     assert run("export", mask, "--ct", folder, "--out", out, "--format", "seg") == 0

@@ -12,7 +12,7 @@ from shapes import ball
 from structures import scenes
 from structures.scenes import CENTRE, hollow, mask_dice, write_ct
 
-pytestmark = pytest.mark.skipif(pydicom.__version_info__[0] == "2", reason="highdicom needs pydicom 3")
+pytestmark = pytest.mark.highdicom
 
 
 @pytest.mark.parametrize("kind", scenes.STEPS)
