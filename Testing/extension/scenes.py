@@ -24,8 +24,8 @@ def new_scene():
     scene.SetCacheManager(slicer.vtkCacheManager())
     scene.SetDataIOManager(slicer.vtkDataIOManager())
     scene.GetDataIOManager().SetCacheManager(scene.GetCacheManager())
-    scene.RegisterNodeClass(slicer.vtkMRMLSegmentEditorNode())
     slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(scene)
+    slicer.vtkSlicerSegmentationsModuleLogic().SetMRMLScene(scene)  # registers surfaces and the editor's node
     return scene
 
 

@@ -8,9 +8,10 @@ import pytest
 pytest.importorskip("slicer_core")
 
 import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
 import petfuzzy
-from extension.scenes import apply, rigid
+from extension.scenes import apply, moved, rigid
 from petfuzzy import PetFuzzyError
 from petfuzzy.synthetic import write_series
 from petfuzzy.synthetic.writer import BQML_PER_SUV
@@ -67,6 +68,17 @@ def test_splitting_divides_two_touching_lesions(empty_desk):
     assert len(desk.lesions()) == 1
 
 
+def test_a_new_lesion_leaves_out_the_click_of_an_earlier_one(empty_desk):
+    desk, left, right = empty_desk, (-11, 0, 0), (11, 0, 0)
+    image = scan([(left, 13, 8), (right, 13, 8)])
+    node = desk.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    setVoxels(node, image.array, image.grid)
+    desk.logic.delineate(node, flipPoints(left), box=[(-17, -6, -6), (-5, 6, 6)])
+    desk.session.chooseMethod("percent-max", {})
+    assert desk.click(right).isNew
+    assert desk.lesions()[1].contains(right) and not desk.lesions()[1].contains(left)
+
+
 def test_tighter_contours_again_without_clustering_and_a_drag_is_one_step(desk, study):
     segment_id = desk.click(study.tumour).segmentId
     recipe = desk.outliner.recipe(segment_id)
@@ -121,6 +133,18 @@ def test_a_hand_edit_keeps_the_fine_contour_and_is_measured_and_flagged(desk, st
     assert edited.provenance.edited and not other.provenance.edited
     assert edited.mask_on(before[0].grid)[before[0].mask].all()
     assert edited.volume_ml - before[0].volume_ml == pytest.approx(ball_ml(5), rel=0.08)
+
+
+def test_there_is_room_to_grow_a_margin_and_a_contour_that_runs_out_of_it_says_so(desk, study):
+    segment_id = desk.click(study.tumour).segmentId
+    for radius, is_cut in ((55, False), (75, True)):
+        desk.paint(segment_id, ball(study.tumour, radius, step=2))
+        (lesion,) = desk.lesions()
+        assert ("editing-edge" in [doubt.code for doubt in lesion.doubts]) == is_cut
+        assert (lesion.volume_ml < 0.99 * ball_ml(radius)) == is_cut
+    desk.outliner.makeRoomToEdit(desk.session.segments().read())
+    desk.paint(segment_id, ball(study.tumour, 75, step=2))
+    assert desk.lesions()[0].volume_ml == pytest.approx(ball_ml(75), rel=0.01)
 
 
 def test_moving_the_segmentation_against_the_pet_counts_as_an_edit(desk, study):
@@ -190,6 +214,21 @@ def test_find_all_proposes_only_what_is_not_outlined(desk, study):
     (proposal,) = desk.logic.propose(3.0)
     desk.outliner.add([proposal])
     assert desk.lesions()[1].name == "GTV2" and desk.lesions()[1].contains(study.node)
+
+
+def test_a_proposal_that_has_no_click_can_be_accepted(desk, study):
+    (segment_id,) = desk.outliner.add([ball(study.node, 9, space=study.pet.space)])
+    assert desk.lesions()[0].volume_ml == pytest.approx(ball_ml(9), rel=0.03)
+    with pytest.raises(PetFuzzyError, match="not made by a click"):
+        desk.outliner.recipe(segment_id)
+
+
+def test_an_outline_lies_on_its_lesion_under_a_hardened_transform(desk, study):
+    desk.pet.SetAndObserveTransformNodeID(desk.transform(rigid()).GetID())
+    desk.pet.HardenTransform()
+    desk.logic.views.showOutlines("proposals", [ball(study.node, 9)])
+    points = vtk_to_numpy(desk.scene.GetFirstNodeByName("proposals").GetPolyData().GetPoints().GetData())
+    assert np.allclose(np.linalg.norm(flipPoints(points) - moved(rigid(), study.node), axis=1), 9, atol=0.05)
 
 
 def test_a_compared_method_can_be_adopted(desk, study):

@@ -1,5 +1,7 @@
 """Whatever has happened to a volume node, the PET that is measured is right or says why not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -18,6 +20,7 @@ from petfuzzy.synthetic import write_series
 from petfuzzy.synthetic.writer import BQML_PER_SUV, WEIGHT_KG
 from PETFuzzySegmentationLib.scene.conversion import flipPoints, gridOfVolume, setVoxels, voxels
 from PETFuzzySegmentationLib.scene.scan import ScanSettings
+from reading.made_up import write_frames
 from shapes import dice
 
 
@@ -109,6 +112,35 @@ def test_a_corrected_weight_changes_the_suv_and_is_recorded(desk, study):
     assert desk.session.scan().pet.suv.notes
 
 
+def test_a_contour_is_doubted_once_the_suv_is_corrected(desk, study):
+    desk.click(study.node)
+    desk.session.chooseMethod("fixed-suv", {})
+    segment_id = desk.click(study.tumour).segmentId
+
+    def stale():
+        return ["stale" in [doubt.code for doubt in lesion.doubts] for lesion in desk.lesions()]
+
+    assert stale() == [False, False]
+    ScanSettings(overrides={"weight_kg": 0.8 * WEIGHT_KG}).store(desk.pet)
+    assert stale() == [True, True]
+    desk.outliner.rerun(segment_id, desk.outliner.recipe(segment_id))
+    assert stale() == [True, False]
+
+
+def test_the_frames_of_a_dynamic_series_are_never_measured_stacked(empty_desk, study, tmp_path):
+    frames = [k * study.pet.array * BQML_PER_SUV for k in (1, 2)]
+    timing = {"AcquisitionTime": lambda k: f"100{3 * k}00", "FrameReferenceTime": lambda k: 180_000 * k + 89_858}
+    write_frames(tmp_path, frames, grid=study.pet.grid, SeriesType=["DYNAMIC", "IMAGE"], **timing)
+    node, grid = empty_desk.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode"), study.pet.grid
+    stacked = np.concatenate(frames)
+    setVoxels(node, stacked, replace(grid, shape=stacked.shape))
+    node.SetAttribute("DICOM.instanceUIDs", "1")
+    empty_desk.known["1"] = list(tmp_path.glob("*/*"))
+    empty_desk.session.choosePet(node)
+    pet = empty_desk.session.scan().pet
+    assert pet.is_suv and np.allclose(pet.array, 2 * study.pet.array, atol=0.01)
+
+
 def test_a_ct_is_refused_as_the_pet(desk):
     desk.session.choosePet(desk.ct)
     with pytest.raises(PetFuzzyError, match="is a CT"):
@@ -122,7 +154,8 @@ def test_a_volume_without_files_is_suv_only_when_declared(empty_desk, study):
     assert not empty_desk.session.scan().pet.is_suv
     ScanSettings(declaredSuv=True).store(node)
     empty_desk.click(study.tumour)
-    assert empty_desk.session.scan().pet.is_suv and same(empty_desk.lesions()[0], study.expected)
+    expected = petfuzzy.delineate(petfuzzy.PetImage(study.pet.array, study.pet.grid, unit="SUVbw"), study.tumour)
+    assert empty_desk.session.scan().pet.is_suv and same(empty_desk.lesions()[0], expected)
 
 
 def test_a_nrrd_from_petfuzzy_keeps_its_unit_and_frame(empty_desk, study, tmp_path):
@@ -191,3 +224,18 @@ def test_the_acquisition_transform_is_no_registration(empty_desk, study, tmp_pat
     assert same(desk.lesions()[0], petfuzzy.delineate(pet, study.tumour))
     assert desk.session.scan().pet.is_suv and desk.session.alignment().isUsable
     assert np.allclose(gridOfVolume(desk.session.scan().shown).origin, pet.grid.origin)
+
+
+def test_a_registration_that_was_hardened_with_the_acquisition_transform_is_recognised(desk, study):
+    desk.click(study.tumour)
+    desk.add_acquisition_transform(desk.pet, study.pet.series)
+    decoy, transform = desk.transform(rigid(shift=(12, -7, 28))), desk.transform(rigid())
+    desk.session.alignment().useTransform(transform)
+    desk.pet.HardenTransform()
+    for node in (decoy, transform):
+        (lesion,) = desk.lesions()
+        assert desk.session.scan().pet.is_suv and same(lesion, study.expected) and not lesion.provenance.edited
+        assert np.allclose(desk.session.scan().placement.hardened, rigid(), atol=1e-3)
+        desk.scene.RemoveNode(node)
+        desk.session.readAgain()
+    assert not desk.click(moved(rigid(), study.tumour)).isNew

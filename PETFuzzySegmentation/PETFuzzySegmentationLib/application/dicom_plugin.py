@@ -23,7 +23,7 @@ class PETFuzzyStructureSetPlugin(DICOMPlugin):
 
     def examineForExport(self, itemId: int) -> list[Any]:
         node = _nodeOf(itemId)
-        if not node or not node.IsA("vtkMRMLSegmentationNode") or not node.GetSaveWithScene():
+        if not node or not node.IsA("vtkMRMLSegmentationNode"):
             return []
         from petfuzzy.structures.rtstruct_writer import DEFAULT_LABEL
 

@@ -31,7 +31,6 @@ class AgreementPanel(Panel):
             (node, segmentId, f"{node.GetName()}: {node.GetSegmentation().GetSegment(segmentId).GetName()}")
             for node in slicer.mrmlScene.GetNodesByClass("vtkMRMLSegmentationNode")
             for segmentId in node.GetSegmentation().GetSegmentIDs()
-            if node.GetSaveWithScene()
         ]
         if choices != self._choices:
             self._choices = choices

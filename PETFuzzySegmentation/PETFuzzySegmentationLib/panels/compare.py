@@ -49,15 +49,16 @@ class ComparePanel(Panel):
         headings = [heading.replace(" (", "\n(") for heading in headings]
         fillTable(self.ui.table, headings, rows, [lesion.color for lesion in comparison.lesions.values()], maxRows=12)
         self.ui.table.clearSelection()
-        self.logic.views.showOutlines("comparison", comparison.lesions, in3d=False)
+        self.logic.views.showOutlines("comparison", comparison.lesions.values())
         self.logic.views.jumpTo(comparison.lesions[comparison.reference])
         self.workspace.comparison, self._comparedOn = comparison, (self.session.scan(), row.segment.id)
         overlap = _("Overlap and Dice are with {method}.").format(method=comparison.reference)
         self.say("\n".join([overlap, *(f"{method}: {reason}" for method, reason in comparison.failures.items())]))
 
     def _highlight(self) -> None:
-        for item in self.ui.table.selectedItems()[:1]:
-            self.logic.views.highlight("comparison", self.ui.table.item(item.row(), 0).text())
+        lesions = list(self.workspace.comparison.lesions.values()) if self.workspace.comparison else []
+        chosen = [lesions[item.row()] for item in self.ui.table.selectedItems()[:1]]
+        self.logic.views.showOutlines("highlight", chosen, width=6)
 
     def _showMap(self) -> None:
         if self.ui.mapBox.checked and self.workspace.comparison:
@@ -78,5 +79,5 @@ class ComparePanel(Panel):
     def _close(self) -> None:
         if self.logic.views.has("agreement") and self.workspace.scan:
             self.workspace.fuse()
-        self.logic.views.remove("comparison", "agreement")
+        self.logic.views.remove("comparison", "highlight", "agreement")
         self.workspace.comparison = None

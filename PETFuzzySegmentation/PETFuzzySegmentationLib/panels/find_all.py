@@ -72,7 +72,7 @@ class FindAllPanel(Panel):
 
     def _showTicked(self) -> None:
         ticked = self._ticked()
-        self.logic.views.showOutlines("proposals", {lesion.name: lesion for lesion, _ in ticked}, in3d=True)
+        self.logic.views.showOutlines("proposals", [lesion for lesion, _ in ticked], in3d=True)
         show(self.ui.totals, totalsText([measured for _, measured in ticked], self.session.scan().pet.is_suv))
         self.ui.acceptButton.enabled = bool(ticked)
 

@@ -76,7 +76,7 @@ class ImagesPanel(Panel):
             return _("Load a PET with the DICOM module, or choose one.")
         pet = scan.pet
         if not pet.is_suv:
-            text = _("Not in SUV (unit: {unit}). {problem} Lesions can still be outlined.")
+            text = _("Not in SUV (unit: {unit}). {problem} Lesions can still be outlined. See SUV and display.")
             return WARNING + text.format(unit=pet.unit, problem=pet.suv.problem or "")
         wanted = ("weight", "injected dose")
         facts = [pet.tracer or "", *(one.value for one in pet.suv.inputs if one.name.lower() in wanted)]

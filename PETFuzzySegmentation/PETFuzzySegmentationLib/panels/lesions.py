@@ -38,9 +38,13 @@ class LesionsPanel(Panel):
     def say(self, text: str) -> None:
         super().say(text)
         self.ui.offerButton.hide()
+        self._saidOf: object = None  # the lesions that the message is about, once a refresh has seen them
 
     def refresh(self) -> None:
         ui, scan, rows, node = self.ui, self.workspace.scan, self.workspace.rows, self.session.segmentationNode
+        if self._saidOf not in (None, segments := [row.segment for row in rows]):
+            self.say("")
+        self._saidOf = segments
         ui.clickButton.enabled = bool(scan)
         ui.undoButton.enabled = bool(node) and self.session.history().canGo(-1)
         ui.redoButton.enabled = bool(node) and self.session.history().canGo(1)

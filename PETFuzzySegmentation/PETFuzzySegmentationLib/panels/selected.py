@@ -109,6 +109,7 @@ class SelectedPanel(Panel):
 
     def _edit(self) -> None:
         segmentId, shown = self._id(), self.session.scan().shown
+        self.logic.outliner.makeRoomToEdit(self.session.segments().read())
         self._editor.begin(self.session.segmentationNode, segmentId, shown)
 
     def _change(self, changed: Callable[[Recipe], Recipe], amend: bool = False) -> None:

@@ -65,7 +65,8 @@ class Workspace:
             self.logic.views.jumpTo(row.lesion)
 
     def rotate(self, isOn: bool) -> None:
-        mip.rotate(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLViewNode"), isOn)
+        if view := slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLViewNode"):
+            mip.rotate(view, isOn)
 
     def read(self) -> None:
         """Bring `scan` and `rows` up to date with the scene."""

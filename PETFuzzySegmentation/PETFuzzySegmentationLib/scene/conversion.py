@@ -8,14 +8,17 @@ from numpy.typing import ArrayLike
 from vtkmodules.util import numpy_support
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
 from petfuzzy.geometry import Grid
+from petfuzzy.lesion import EDGE, Lesion
 
 # Slicer's classes are wrapped C++ with no type stubs. These names say what is meant.
 Node = Any
 Scene = Any
 VtkObject = Any
 
+COLORS = "colors"
 _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
@@ -88,3 +91,22 @@ def setVoxels(node: Node, array: np.ndarray, grid: Grid) -> None:
     image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(array.ravel()))
     node.SetIJKToRASMatrix(ijkToRas(grid))
     node.SetAndObserveImageData(image)
+
+
+def surfaceOf(lesion: Lesion) -> VtkObject:
+    """In RAS, with the lesion's colour at each point."""
+    image = vtkImageData()
+    image.SetDimensions(lesion.grid.shape[::-1])
+    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(lesion.field.ravel()))
+    contour = vtkFlyingEdges3D()
+    contour.SetInputData(image)
+    contour.SetValue(0, EDGE)
+    contour.ComputeNormalsOff()
+    contour.Update()
+    surface = contour.GetOutput()
+    points = numpy_support.vtk_to_numpy(surface.GetPoints().GetData())
+    points[:] = flipPoints(lesion.grid.to_patient(points[:, ::-1]))
+    colors = numpy_support.numpy_to_vtk(np.full((len(points), 3), lesion.color, np.uint8), deep=True)
+    colors.SetName(COLORS)
+    surface.GetPointData().SetScalars(colors)
+    return surface

@@ -1,5 +1,6 @@
 """The segments of a segmentation as lesions on the chosen PET, measured, whoever made them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,16 +12,18 @@ from petfuzzy.errors import PetFuzzyError
 from petfuzzy.image import PetImage
 from petfuzzy.lesion import Lesion
 from petfuzzy.measurements import Measurements, measure
+from petfuzzy.provenance import Doubt
 from petfuzzy.space import Space
 
 from ..i18n import tr as _
-from . import sources
+from . import sources, stored
 from .conversion import Node
 from .placement import Placement
 from .scan import Scan
 from .segmentation import isOwn, petOf
-from .segments import Segment, asEdited
+from .segments import BASIS_TAG, Segment, asEdited
 from .session import Session
+from .shapes import reachesEditableEdge
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +93,10 @@ class Lesions:
                 return unchanged
             mapping = Placement.of(node).to(scan.placement)
             lesion = mapping.carry(segment.lesion(), scan.pet.space)
-            if isOwn(node, scan.node) and segment.shape and segment.wasMoved(mapping.points(segment.shape.grid.origin)):
-                lesion = asEdited(lesion)
+            if isOwn(node, scan.node) and segment.shape:
+                if segment.wasMoved(mapping.points(segment.shape.grid.origin)):
+                    lesion = asEdited(lesion)
+                lesion = replace(lesion, doubts=(*lesion.doubts, *_doubts(node, segment, lesion, scan)))
             return Row(segment, scan.pet, lesion)
         except PetFuzzyError as error:
             return Row(segment, scan.pet, None, str(error))
@@ -115,6 +120,16 @@ def totals(measurements: list[Measurements]) -> tuple[float, float]:
     """The summed volume in ml, and the summed mean × volume."""
     volume, total = np.sum([(m.volume_ml, m.total) for m in measurements] or [(0, 0)], axis=0)
     return float(volume), float(total)
+
+
+def _doubts(node: Node, segment: Segment, lesion: Lesion, scan: Scan) -> Iterator[Doubt]:
+    """Those that arise in the scene, after a contour was made."""
+    if segment.shape and reachesEditableEdge(node, segment.shape):
+        message = _("The contour reaches the end of the room for editing, and may be cut off. Edit it again.")
+        yield Doubt("editing-edge", message)
+    seed, basis = lesion.provenance.seed, stored.unpack(segment.tags.get(BASIS_TAG))
+    if seed and basis and basis != scan.basisAt(seed):
+        yield Doubt("stale", _("The SUV or the frame was changed after this contour was made. Outline it again."))
 
 
 def _spacesOf(node: Node) -> list[Space]:

@@ -9,11 +9,15 @@ from petfuzzy.sampling import resample
 from petfuzzy.series import Series
 
 from ..i18n import tr as _
+from . import stored
 from .conversion import Node, gridOfVolume, ijkToLps, voxels
+from .placement import WORLD, Placement
 
 UNMOVED_MM = 0.2  # rounding in DICOM positions, which loaders even out in different ways
 SAME_VOXELS = 1e-3  # the largest difference, as a part of each slice's range
 SAME_RESAMPLED = 0.05  # the root mean square difference, as a part of the image's standard deviation
+SAMPLED_SLICES = 16
+_LAST_MOTION = "PETFuzzy.hardened"
 
 
 def locate(node: Node, image: Image) -> np.ndarray | None:
@@ -33,7 +37,23 @@ def locate(node: Node, image: Image) -> np.ndarray | None:
         if np.allclose(ijkToLps(grid), ijkToLps(image.grid), atol=1e-4):
             return None
     # Cropping, and hardening the acquisition transform, resample the image but leave the patient in place.
-    return np.eye(4) if _sameResampled(shown, grid, image) else None
+    # A registration above that transform is hardened with it, and is then likely still to be in the scene.
+    stride = np.array([max(1, len(shown) // SAMPLED_SLICES), 1, 1])
+    sample = shown[:: stride[0]]
+    sampled = Grid(sample.shape, grid.origin, grid.steps * stride[:, None])
+    best = min([np.eye(4), *_knownMotions(node)], key=lambda matrix: _misfit(sample, sampled, image, matrix))
+    if _misfit(shown, grid, image, best) > SAME_RESAMPLED:
+        return None
+    node.SetAttribute(_LAST_MOTION, stored.pack({"matrix": best.tolist()}))
+    return best
+
+
+def _knownMotions(node: Node) -> list[np.ndarray]:
+    """The scene's linear transforms, and the one that the node was last found to have hardened into it."""
+    transforms = node.GetScene().GetNodesByClass("vtkMRMLTransformNode")
+    matrices = [Placement(parent=one).to(WORLD).matrix for one in transforms if not one.GetHideFromEditors()]
+    matrices.append(stored.unpack(node.GetAttribute(_LAST_MOTION)).get("matrix"))
+    return [np.array(matrix) for matrix in matrices if matrix is not None]
 
 
 def gridOfSeries(series: Series) -> Grid:
@@ -69,14 +89,15 @@ def _sameVoxels(shown: np.ndarray, expected: list[np.ndarray]) -> bool:
     )
 
 
-def _sameResampled(shown: np.ndarray, grid: Grid, image: Image) -> bool:
-    expected = resample(image.array, image.grid, grid, outside=np.nan)
+def _misfit(shown: np.ndarray, grid: Grid, image: Image, matrix: np.ndarray) -> float:
+    progress.report(_("Checking the volume against its files"))
+    expected = resample(image.array, image.grid.transformed(matrix), grid, outside=np.nan)
     known = np.isfinite(expected)
     if known.mean() < 0.5:
-        return False
+        return np.inf
     planes = zip(shown, expected, known, strict=True)
     squares = sum(np.square(_unexplained(a[inside], b[inside])).sum() for a, b, inside in planes if inside.any())
-    return bool(np.sqrt(squares / known.sum()) <= SAME_RESAMPLED * expected[known].std())
+    return float(np.sqrt(squares / known.sum()) / (expected[known].std() + 1e-30))
 
 
 def _unexplained(shown: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -20,11 +20,12 @@ from petfuzzy.methods.base import Need
 from petfuzzy.steps.fit import Fit
 
 from ..i18n import tr as _
+from . import stored
 from .conversion import Node
 from .lesions import Lesions
 from .placement import Placement
 from .segmentation import isOwn, leaveRoomToEdit, ownSegmentation
-from .segments import OFFERED_NAMES, Segment
+from .segments import BASIS_TAG, OFFERED_NAMES, Segment
 from .session import Session
 from .shapes import latticeOf
 from .strokes import Strokes
@@ -130,9 +131,10 @@ class Outliner:
         for segmentId, lesion in existing.items():
             if shared_ml(new, lesion) > SAME_LESION * new.volume_ml:
                 return Click(segmentId, isNew=False)
-        seeds = as_points([one.provenance.seed for one in existing.values() if one.provenance.seed], "seed")
-        settings = {**self.inputs([recipe.method]), **recipe.settings}
-        new = delineation.apart_from(seeds, new, self.session.scan().pet, recipe.method, **settings)
+        seeds = [lesion.provenance.seed for lesion in existing.values() if lesion.provenance.seed]
+        if swallowed := [other for other in seeds if new.contains(other)]:  # divided as the command line would
+            pet, inputs = self.session.scan().pet, self.inputs([recipe.method])
+            new = delineation.delineate_all(pet, [seed, *swallowed], recipe.method, **inputs, **recipe.settings)[0]
         return Click(self.add([new])[0], isNew=True)
 
     def outlined(self) -> dict[str, Lesion]:
@@ -221,15 +223,20 @@ class Outliner:
         ]
 
     def segmentIn(self, node: Node, segmentId: str, lesion: Lesion) -> Segment:
-        mapping = self.session.scan().placement.to(Placement.of(node))
+        scan = self.session.scan()
+        mapping = scan.placement.to(Placement.of(node))
         if (matrix := mapping.matrix) is None:  # the user gave the segmentation a deformable transform of its own
             lesion, matrix = mapping.carry(lesion, lesion.space), np.eye(4)
-        return Segment.of(segmentId, lesion, matrix, latticeOf(node))
+        segment = Segment.of(segmentId, lesion, matrix, latticeOf(node))
+        basis = {BASIS_TAG: stored.pack(scan.basisAt(seed))} if (seed := lesion.provenance.seed) else {}
+        return replace(segment, tags={**segment.tags, **basis})
+
+    def makeRoomToEdit(self, segments: Sequence[Segment]) -> None:
+        if isOwn(node := self.session.segmentationNode, self.session.petNode):
+            leaveRoomToEdit(node, [segment.shape.grid for segment in segments if segment.shape])
 
     def _commit(self, segments: Sequence[Segment], amend: bool = False) -> None:
-        node = self.session.segmentationNode
-        if isOwn(node, self.session.petNode):
-            leaveRoomToEdit(node, [segment.shape.grid for segment in segments if segment.shape])
+        self.makeRoomToEdit(segments)
         self.session.history().commit(segments, amend)
 
 

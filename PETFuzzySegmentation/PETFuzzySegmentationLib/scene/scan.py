@@ -1,5 +1,6 @@
 """A volume node as a PetImage: from its DICOM files where they are at hand and still match it, else from its voxels."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -59,6 +60,11 @@ class Scan:
         """The volume that shows exactly what is measured."""
         return (not self.isOwnVoxels and sources.displayCopy(self.node)) or self.node
 
+    def basisAt(self, seed: Sequence[float]) -> dict[str, Any]:
+        """What changes when the user corrects the SUV or picks another frame."""
+        voxel = self.pet.grid.voxel_at(seed)
+        return {"unit": self.pet.unit, "value": voxel and f"{self.pet.array[voxel]:.4g}"}
+
     @property
     def nodePlacement(self) -> Placement:
         hardened = motion(self.unmoved or self.pet.grid, gridOfVolume(self.node))
@@ -87,11 +93,20 @@ def readScan(node: Node, findFiles: sources.FileFinder | None) -> Scan:
     if pet is None:
         return _ownVoxels(node, settings, sources.spaceOf(node))
     grid, hardened = gridOfVolume(node), locate(node, pet)
-    if hardened is None and (settings.useFiles or settings.frame):
+    if hardened is None and (settings.useFiles or settings.frame or _isStacked(grid, pet, len(files))):
         hardened = motion(pet.grid, grid) if grid.shape == pet.grid.shape else np.eye(4)
     if hardened is None:
         return _ownVoxels(node, settings, pet.space, differsFromFiles=True)
     return Scan(node, pet, isOwnVoxels=False, unmoved=grid.transformed(np.linalg.inv(hardened)))
+
+
+def _isStacked(grid: Grid, pet: PetImage, fileCount: int) -> bool:
+    """Slicer's loader may put all the frames of a dynamic series into one volume, which is no image of the patient."""
+    slices = len(pet.array)
+    return slices < grid.shape[0] and grid.shape[0] in (
+        fileCount,
+        slices * len(pet.frames.arrays if pet.frames else ()),
+    )
 
 
 def _provenByHeader(node: Node) -> PetImage | None:

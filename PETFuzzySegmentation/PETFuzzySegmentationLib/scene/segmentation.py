@@ -13,7 +13,8 @@ from .placement import Placement
 from .scan import Scan
 from .shapes import latticeOf, offsetOn, setEditableRegion
 
-EDITING_MARGIN_MM = 20
+# Room around the lesions for Segment Editor: enough to grow a CTV, but less where they span much of the body.
+EDITING_MARGIN_MM, NARROW_MARGIN_MM, ROOMY_VOXELS = 50, 20, 50e6
 _PET_ROLE = "PETFuzzy.pet"
 _PLACED = "PETFuzzy.placed"
 
@@ -58,7 +59,9 @@ def ownSegmentation(pet: Node) -> Node:
 def leaveRoomToEdit(node: Node, grids: Iterable[Grid]) -> None:
     """Segment Editor cannot paint outside its geometry, but the whole body at 1 mm would take gigabytes."""
     if (lattice := latticeOf(node)) and (corners := [grid.corners() for grid in grids]):
-        setEditableRegion(node, lattice, np.concatenate(corners), EDITING_MARGIN_MM)
+        points = np.concatenate(corners)
+        isRoomy = lattice.crop(lattice.window_around(points, EDITING_MARGIN_MM, clip=False)).size <= ROOMY_VOXELS
+        setEditableRegion(node, lattice, points, EDITING_MARGIN_MM if isRoomy else NARROW_MARGIN_MM)
 
 
 def followScan(node: Node, scan: Scan, now: Placement) -> bool:

@@ -24,8 +24,9 @@ from .shapes import LABELMAP, SURFACE, Shape, ShapeReader, latticeOf, offsetOn
 
 SHAPE_TAG = "petfuzzy_shape"  # which mask the record describes, and where the edge lies between its voxels
 TYPE_TAG = "petfuzzy_roi_type"
+BASIS_TAG = "petfuzzy_basis"  # the PET's unit, and its value at the click, when the contour was made
 TERMINOLOGY_TAG = "TerminologyEntry"
-_KEPT_TAGS = (RECORD_KEY, SHAPE_TAG, TYPE_TAG, TERMINOLOGY_TAG)
+_KEPT_TAGS = (RECORD_KEY, SHAPE_TAG, TYPE_TAG, BASIS_TAG, TERMINOLOGY_TAG)
 
 _TERMINOLOGY = (
     "Segmentation category and type - DICOM master list~SCT^49755003^Morphologically Altered Structure~SCT^{}~^^"
@@ -119,9 +120,8 @@ def _nearEdge(mask: np.ndarray) -> np.ndarray:
 class Segments:
     """The segments of one segmentation node."""
 
-    def __init__(self, node: Node, startsWithSurfaces: bool = True) -> None:
+    def __init__(self, node: Node) -> None:
         self.node = node
-        self._startsWithSurfaces = startsWithSurfaces
         self._reader = ShapeReader()
 
     def read(self) -> list[Segment]:
@@ -137,7 +137,7 @@ class Segments:
         segmentation = self.node.GetSegmentation()
         current = {segment.id: segment for segment in self.read()}
         # Slicer forgets that there were surfaces whenever the last segment goes, even for a moment.
-        hasSurfaces = segmentation.ContainsRepresentation(SURFACE) if current else self._startsWithSurfaces
+        hasSurfaces = not current or segmentation.ContainsRepresentation(SURFACE)
         for segmentId in current.keys() - {segment.id for segment in wanted}:
             segmentation.RemoveSegment(segmentId)
         for position, segment in enumerate(wanted):

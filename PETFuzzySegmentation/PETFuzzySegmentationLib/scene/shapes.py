@@ -55,10 +55,20 @@ def offsetOn(lattice: Grid, grid: Grid) -> np.ndarray | None:
 
 def latticeOf(node: Node) -> Grid | None:
     """The voxel with index 0, 0, 0 of the geometry that Segment Editor works on."""
+    return gridOfImage(image, (0,) * 6) if (image := _geometry(node)) else None
+
+
+def reachesEditableEdge(node: Node, shape: Shape) -> bool:
+    image = _geometry(node)
+    if not image or (start := offsetOn(region := gridOfImage(image), shape.grid)) is None:
+        return False
+    return bool((start == 0).any() or (start + shape.grid.shape == region.shape).any())
+
+
+def _geometry(node: Node) -> VtkObject:
     image = slicer.vtkOrientedImageData()
     text = node.GetSegmentation().GetConversionParameter(_GEOMETRY)
-    isSet = text and slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, image, False)
-    return gridOfImage(image, (0,) * 6) if isSet else None
+    return image if text and slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, image, False) else None
 
 
 def setEditableRegion(node: Node, lattice: Grid, points: np.ndarray, marginMm: float) -> None:

@@ -1,9 +1,11 @@
 """What the slice views show: the fused images, and marks that are only for looking at and are never saved."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import slicer
+from vtkmodules.vtkFiltersCore import vtkAppendPolyData
 
 from petfuzzy.errors import PetFuzzyError
 from petfuzzy.geometry import Grid, Point
@@ -11,10 +13,9 @@ from petfuzzy.lesion import Color, Lesion
 
 from ..i18n import tr as _
 from . import sources
-from .conversion import Node, flipMatrix, flipPoints, setVoxels, toArray, toVtkMatrix
+from .conversion import COLORS, Node, flipMatrix, flipPoints, setVoxels, surfaceOf, toArray, toVtkMatrix
 from .scan import Scan
-from .segmentation import emptySegmentation, petOf
-from .segments import Segment, Segments
+from .segmentation import petOf
 from .session import Session
 
 _HEAT, _GREY, _INVERTED, _RAINBOW = (
@@ -58,7 +59,7 @@ class Views:
         """The PET's own CT in green over the planning CT in magenta: where they agree, the picture is grey."""
         _window(self._session.ctNode, -300, 500, "vtkMRMLColorTableNodeMagenta")
         _window(ownCt, -300, 500, "vtkMRMLColorTableNodeGreen")
-        self._layers(self._session.ctNode, ownCt, 0.5)
+        self._layers(self._session.ctNode, ownCt, 1, isAdded=True)
 
     @contextmanager
     def clippedToBackground(self) -> Iterator[None]:
@@ -115,24 +116,26 @@ class Views:
         _window(scan.shown, 0, windowTop(scan, suvTop), _INVERTED)
         self._layers(scan.shown, node, 0.7)
 
-    def showOutlines(self, purpose: str, lesions: Mapping[str, Lesion], in3d: bool) -> None:
-        """Contours that are not, or not yet, lesions."""
-        placement = self._session.scan().placement
-        if not (node := self._alive(purpose)):
-            node = self._nodes[purpose] = emptySegmentation(self._scene, purpose, placement)
-            for part in (node, node.GetDisplayNode()):
-                part.SetSaveWithScene(False)
-            node.SetHideFromEditors(True)
-        Segments(node, in3d).write(
-            [Segment.of(key, lesion, placement.hardened, None).renamed(key) for key, lesion in lesions.items()]
-        )
-
-    def highlight(self, purpose: str, key: str) -> None:
-        """Fill one of the outlines, to tell it from the rest."""
-        if node := self._alive(purpose):
-            node.GetDisplayNode().SetOpacity2DFill(0.35)
-            for segmentId in node.GetSegmentation().GetSegmentIDs():
-                node.GetDisplayNode().SetSegmentOpacity2DFill(segmentId, float(segmentId == key))
+    def showOutlines(self, purpose: str, lesions: Iterable[Lesion], in3d: bool = False, width: int = 2) -> None:
+        """Contours that are not, or not yet, lesions. They are a model, so that nothing takes them for segments."""
+        hardened, surfaces = self._session.scan().placement.hardened, vtkAppendPolyData()
+        for lesion in lesions:
+            surfaces.AddInputData(surfaceOf(lesion.transformed(hardened, lesion.space)))
+        if not surfaces.GetTotalNumberOfInputConnections():
+            self.remove(purpose)
+            return
+        surfaces.Update()
+        node = self._temporary(purpose, "vtkMRMLModelNode")
+        node.SetAndObservePolyData(surfaces.GetOutput())
+        node.CreateDefaultDisplayNodes()
+        display = node.GetDisplayNode()
+        display.SetSaveWithScene(False)
+        display.SetActiveScalarName(COLORS)
+        display.SetScalarRangeFlag(display.UseDirectMapping)
+        display.SetScalarVisibility(True)
+        display.SetVisibility2D(True)
+        display.SetVisibility3D(in3d)
+        display.SetSliceIntersectionThickness(width)
 
     def showPoints(self, purpose: str, points: Sequence[Point], color: Color, label: str = "") -> None:
         if not points:
@@ -183,12 +186,11 @@ class Views:
 
     def _temporary(self, purpose: str, className: str) -> Node:
         if not (node := self._alive(purpose)):
-            node = self._nodes[purpose] = self._scene.CreateNodeByClass(className)
-            node.UnRegister(None)
+            node = getattr(slicer, className)()
             node.SetSaveWithScene(False)
             node.SetHideFromEditors(True)
             node.SetName(purpose)
-            self._scene.AddNode(node)
+            self._nodes[purpose] = self._scene.AddNode(node)
         parent = self._session.scan().placement.parent
         node.SetAndObserveTransformNodeID(parent and parent.GetID())
         return node
@@ -205,11 +207,12 @@ class Views:
         display.SetVisibility3D(False)
         return display
 
-    def _layers(self, background: Node, foreground: Node, opacity: float) -> None:
+    def _layers(self, background: Node, foreground: Node, opacity: float, isAdded: bool = False) -> None:
         for view in self._scene.GetNodesByClass("vtkMRMLSliceCompositeNode"):
             view.SetBackgroundVolumeID(background.GetID())
             view.SetForegroundVolumeID(foreground and foreground.GetID())
             view.SetForegroundOpacity(opacity)
+            view.SetCompositing(view.Add if isAdded else view.Alpha)
             view.SetClipToBackgroundVolume(False)
             view.SetLinkedControl(True)
 
