@@ -229,6 +229,8 @@ def test_an_outline_lies_on_its_lesion_under_a_hardened_transform(desk, study):
     desk.logic.views.showOutlines("proposals", [ball(study.node, 9)])
     points = vtk_to_numpy(desk.scene.GetFirstNodeByName("proposals").GetPolyData().GetPoints().GetData())
     assert np.allclose(np.linalg.norm(flipPoints(points) - moved(rigid(), study.node), axis=1), 9, atol=0.05)
+    table = desk.scene.GetFirstNodeByName("proposals").GetDisplayNode().GetColorNode().GetLookupTable()
+    assert np.allclose(table.GetTableValue(0), [*np.divide(ball(study.node, 9).color, 255), 1])
 
 
 def test_a_compared_method_can_be_adopted(desk, study):

@@ -49,7 +49,7 @@ class ComparePanel(Panel):
         headings = [heading.replace(" (", "\n(") for heading in headings]
         fillTable(self.ui.table, headings, rows, [lesion.color for lesion in comparison.lesions.values()], maxRows=12)
         self.ui.table.clearSelection()
-        self.logic.views.showOutlines("comparison", comparison.lesions.values())
+        self.logic.views.showOutlines("comparison", list(comparison.lesions.values()))
         self.logic.views.jumpTo(comparison.lesions[comparison.reference])
         self.workspace.comparison, self._comparedOn = comparison, (self.session.scan(), row.segment.id)
         overlap = _("Overlap and Dice are with {method}.").format(method=comparison.reference)

@@ -22,6 +22,7 @@ class FindAllPanel(Panel):
         self._proposals: list[tuple[Lesion, Measurements]] = []
         self._scan: object = None
         self.onClick(self.ui.findButton, self._find)
+        self.onClick(self.ui.untickButton, lambda: self._tickAll(qt.Qt.Unchecked))
         self.onClick(self.ui.acceptButton, self._accept)
         self.onClick(self.ui.dropButton, self._drop)
         self.on(self.ui.table, "itemChanged(QTableWidgetItem*)", self._showTicked)
@@ -56,14 +57,17 @@ class FindAllPanel(Panel):
         ]
         headings = [_("Focus"), _("Vol. (ml)"), _("SUVmax") if pet.is_suv else _("Max"), _("Doubts")]
         fillTable(table, headings, rows, [lesion.color for lesion in found])
-        with silenced(table):
-            for row in range(len(found)):
-                table.item(row, 0).setCheckState(qt.Qt.Checked)
+        self._tickAll(qt.Qt.Checked)
         table.resizeColumnsToContents()
         if not self.logic.views.showsPet():
             self.workspace.fuse()
-        self._showTicked()
         self.say(_("Normal organs are proposed too. Select a row to look at it, and untick what is not a lesion."))
+
+    def _tickAll(self, state: int) -> None:
+        with silenced(self.ui.table):
+            for row in range(len(self._proposals)):
+                self.ui.table.item(row, 0).setCheckState(state)
+        self._showTicked()
 
     def _ticked(self) -> list[tuple[Lesion, Measurements]]:
         return [

@@ -18,7 +18,7 @@ Node = Any
 Scene = Any
 VtkObject = Any
 
-COLORS = "colors"
+LABELS = "labels"
 _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
@@ -93,8 +93,8 @@ def setVoxels(node: Node, array: np.ndarray, grid: Grid) -> None:
     node.SetAndObserveImageData(image)
 
 
-def surfaceOf(lesion: Lesion) -> VtkObject:
-    """In RAS, with the lesion's colour at each point."""
+def surfaceOf(lesion: Lesion, label: int) -> VtkObject:
+    """In RAS, with the label at each point."""
     image = vtkImageData()
     image.SetDimensions(lesion.grid.shape[::-1])
     image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(lesion.field.ravel()))
@@ -106,7 +106,7 @@ def surfaceOf(lesion: Lesion) -> VtkObject:
     surface = contour.GetOutput()
     points = numpy_support.vtk_to_numpy(surface.GetPoints().GetData())
     points[:] = flipPoints(lesion.grid.to_patient(points[:, ::-1]))
-    colors = numpy_support.numpy_to_vtk(np.full((len(points), 3), lesion.color, np.uint8), deep=True)
-    colors.SetName(COLORS)
-    surface.GetPointData().SetScalars(colors)
+    labels = numpy_support.numpy_to_vtk(np.full(len(points), label, np.float32), deep=True)
+    labels.SetName(LABELS)
+    surface.GetPointData().SetScalars(labels)
     return surface

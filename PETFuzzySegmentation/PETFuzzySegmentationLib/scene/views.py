@@ -1,6 +1,6 @@
 """What the slice views show: the fused images, and marks that are only for looking at and are never saved."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,7 +13,7 @@ from petfuzzy.lesion import Color, Lesion
 
 from ..i18n import tr as _
 from . import sources
-from .conversion import COLORS, Node, flipMatrix, flipPoints, setVoxels, surfaceOf, toArray, toVtkMatrix
+from .conversion import LABELS, Node, flipMatrix, flipPoints, setVoxels, surfaceOf, toArray, toVtkMatrix
 from .scan import Scan
 from .segmentation import petOf
 from .session import Session
@@ -25,6 +25,7 @@ _HEAT, _GREY, _INVERTED, _RAINBOW = (
     "vtkMRMLColorTableNodeFileViridis.txt",
 )
 _MAPS = ("membership", "agreement")
+_COLORS = " colors"  # after a purpose, names its colour table
 SOFT_TISSUE = (400, 40)  # window and level, HU
 
 
@@ -116,22 +117,28 @@ class Views:
         _window(scan.shown, 0, windowTop(scan, suvTop), _INVERTED)
         self._layers(scan.shown, node, 0.7)
 
-    def showOutlines(self, purpose: str, lesions: Iterable[Lesion], in3d: bool = False, width: int = 2) -> None:
+    def showOutlines(self, purpose: str, lesions: Sequence[Lesion], in3d: bool = False, width: int = 2) -> None:
         """Contours that are not, or not yet, lesions. They are a model, so that nothing takes them for segments."""
-        hardened, surfaces = self._session.scan().placement.hardened, vtkAppendPolyData()
-        for lesion in lesions:
-            surfaces.AddInputData(surfaceOf(lesion.transformed(hardened, lesion.space)))
-        if not surfaces.GetTotalNumberOfInputConnections():
-            self.remove(purpose)
+        self.remove(purpose)
+        if not lesions:
             return
+        hardened, surfaces = self._session.scan().placement.hardened, vtkAppendPolyData()
+        colors = self._temporary(purpose + _COLORS, "vtkMRMLColorTableNode")
+        colors.SetTypeToUser()
+        colors.SetNumberOfColors(len(lesions))
+        for number, lesion in enumerate(lesions):
+            surfaces.AddInputData(surfaceOf(lesion.transformed(hardened, lesion.space), number))
+            colors.SetColor(number, lesion.name, *(part / 255 for part in lesion.color), 1.0)
         surfaces.Update()
         node = self._temporary(purpose, "vtkMRMLModelNode")
         node.SetAndObservePolyData(surfaces.GetOutput())
         node.CreateDefaultDisplayNodes()
         display = node.GetDisplayNode()
         display.SetSaveWithScene(False)
-        display.SetActiveScalarName(COLORS)
-        display.SetScalarRangeFlag(display.UseDirectMapping)
+        display.SetScalarRangeFlag(display.UseManualScalarRange)
+        display.SetScalarRange(-0.5, len(lesions) - 0.5)
+        display.SetAndObserveColorNodeID(colors.GetID())
+        display.SetActiveScalarName(LABELS)
         display.SetScalarVisibility(True)
         display.SetVisibility2D(True)
         display.SetVisibility3D(in3d)
@@ -175,7 +182,7 @@ class Views:
 
     def remove(self, *purposes: str) -> None:
         """Remove these marks, or all."""
-        for purpose in purposes or list(self._nodes):
+        for purpose in [*purposes, *(purpose + _COLORS for purpose in purposes)] or list(self._nodes):
             if node := self._alive(purpose):
                 self._scene.RemoveNode(node)
             self._nodes.pop(purpose, None)
@@ -191,8 +198,9 @@ class Views:
             node.SetHideFromEditors(True)
             node.SetName(purpose)
             self._nodes[purpose] = self._scene.AddNode(node)
-        parent = self._session.scan().placement.parent
-        node.SetAndObserveTransformNodeID(parent and parent.GetID())
+        if node.IsA("vtkMRMLTransformableNode"):
+            parent = self._session.scan().placement.parent
+            node.SetAndObserveTransformNodeID(parent and parent.GetID())
         return node
 
     def _local(self, points: Sequence[Point]) -> np.ndarray:

@@ -181,6 +181,9 @@ class Walk:
             user.press(panel.selected.ui.deleteButton)
             panel.findAll.ui.thresholdBox.value = 6
             user.press(panel.findAll.ui.findButton)
+            user.press(panel.findAll.ui.untickButton)
+            check.assertFalse(panel.findAll.ui.acceptButton.enabled)
+            panel.findAll.ui.table.item(0, 0).setCheckState(qt.Qt.Checked)
             user.press(panel.findAll.ui.acceptButton)
             check.assertTrue(len(user.lesions) == 3 and user.lesions[2].contains(self.liver))
             user.press(panel.lesions.ui.undoButton)
