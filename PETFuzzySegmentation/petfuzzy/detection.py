@@ -7,15 +7,18 @@ import numpy as np
 from scipy import ndimage
 
 from . import progress
-from .delineation import apart_from, delineate
+from .agreement import shared_ml
+from .delineation import delineate
 from .errors import NoFocus, PetFuzzyError
-from .geometry import Grid, Point, highest_voxel
+from .geometry import Grid, Point, bounding_window, highest_voxel
+from .guidance import Guidance
 from .image import PetImage
 from .lesion import PALETTE, Lesion
 from .provenance import Doubt, Provenance
 from .steps.shapes import grown
 
 MAX_FOCI = 300
+OVERLAP = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +26,23 @@ class _Focus:
     """Connected voxels over the threshold."""
 
     grid: Grid
-    values: np.ndarray  # −∞ at the box's other voxels
-
-    @property
-    def mask(self) -> np.ndarray:
-        return np.isfinite(self.values)
+    mask: np.ndarray
+    peaks: np.ndarray  # the uptake at the local maxima that are still to be looked at, and −∞ elsewhere
 
     @property
     def hottest(self) -> Point:
-        x, y, z = self.grid.to_patient(highest_voxel(self.values)).tolist()
+        x, y, z = self.grid.to_patient(highest_voxel(self.peaks)).tolist()
         return x, y, z
+
+    def parts(self, mask: np.ndarray, min_volume_ml: float) -> list["_Focus"]:
+        """The connected parts of a mask that are large enough, and have a peak rather than just a slope."""
+        labels, _ = ndimage.label(mask)
+        return [
+            _Focus(self.grid.crop(window), inside, peaks)
+            for number, window in enumerate(ndimage.find_objects(labels), 1)
+            if (inside := labels[window] == number).sum() * self.grid.voxel_ml >= min_volume_ml
+            and np.isfinite(peaks := np.where(inside, self.peaks[window], -np.inf)).any()
+        ]
 
 
 def find_lesions(pet: PetImage, threshold: float, min_volume_ml: float = 0.3, **settings: Any) -> list[Lesion]:
@@ -40,40 +50,46 @@ def find_lesions(pet: PetImage, threshold: float, min_volume_ml: float = 0.3, **
 
     Normal organs are proposed like anything else. `settings` are those of `delineate`.
     """
-    pending = _foci(pet.array, pet.array >= threshold, pet.grid, min_volume_ml)
+    pending = _foci(pet, threshold, min_volume_ml)
     found: list[Lesion] = []
     while pending:
         if len(found) + len(pending) > MAX_FOCI:
             raise PetFuzzyError(f"There are more than {MAX_FOCI} foci over {threshold:g}. Raise the threshold.")
         progress.report("Finding lesions", len(found) / (len(found) + len(pending)))
-        focus = max(pending, key=lambda focus: focus.values.max())
+        focus = max(pending, key=lambda focus: focus.peaks.max())
         pending.remove(focus)
         if not (lesion := next((lesion for lesion in found if lesion.contains(focus.hottest)), None)):
             lesion = _outlined(pet, focus, found, settings)
             found.append(replace(lesion, name=f"GTV{len(found) + 1}", color=PALETTE[len(found) % len(PALETTE)]))
-        # Touching nodes are one focus. What the contour leaves of it counts if it has a peak, not just a slope.
-        rest = focus.mask & ~grown(lesion.mask_on(focus.grid))
-        peaks = focus.values == ndimage.maximum_filter(focus.values, 3)
-        peaks &= focus.values < focus.values.max()
-        pending += _foci(focus.values, ndimage.binary_propagation(rest & peaks, mask=rest), focus.grid, min_volume_ml)
+        # Touching nodes are one focus, so what the contour leaves of it may hold more.
+        focus.peaks[focus.peaks == focus.peaks.max()] = -np.inf
+        pending += focus.parts(focus.mask & ~grown(lesion.mask_on(focus.grid)), min_volume_ml)
     return found
 
 
-def _foci(values: np.ndarray, mask: np.ndarray, grid: Grid, min_volume_ml: float) -> list[_Focus]:
-    labels, _ = ndimage.label(mask)
-    return [
-        _Focus(grid.crop(window), np.where(inside, values[window], -np.inf))
-        for number, window in enumerate(ndimage.find_objects(labels), 1)
-        if (inside := labels[window] == number).sum() * grid.voxel_ml >= min_volume_ml
-    ]
+def _foci(pet: PetImage, threshold: float, min_volume_ml: float) -> list[_Focus]:
+    """Run by run of slices that have anything over the threshold, as most of a scan has not."""
+    over, foci = pet.array >= threshold, []
+    for (run,) in ndimage.find_objects(ndimage.label(over.any((1, 2)))[0]):
+        window = (run, *bounding_window(over[run])[1:])
+        values, mask = pet.array[window], over[window]
+        peaks = np.where(mask & (values == ndimage.maximum_filter(values, 3)), values, -np.inf)
+        foci += _Focus(pet.grid.crop(window), mask, peaks).parts(mask, min_volume_ml)
+    return foci
 
 
 def _outlined(pet: PetImage, focus: _Focus, found: list[Lesion], settings: dict[str, Any]) -> Lesion:
     try:
-        seeds = [(x, y, z) for other in found if other.provenance.seed for x, y, z in [other.provenance.seed]]
-        return apart_from(seeds, delineate(pet, focus.hottest, **settings), pet, **settings)
+        lesion = delineate(pet, focus.hottest, **settings)
+        # Earlier contours stay as they are, and no volume is counted twice.
+        if overlapped := [other for other in found if shared_ml(lesion, other) > OVERLAP * lesion.volume_ml]:
+            lesion = delineate(
+                pet,
+                focus.hottest,
+                **settings | {"avoid": [*Guidance(avoid=settings.get("avoid", ())).avoid, *overlapped]},
+            )
+        return lesion
     except NoFocus:
         doubt = Doubt("threshold-only", "The focus hardly stands out, so its contour is simply the threshold's.")
-        return Lesion.from_mask(
-            focus.mask, focus.grid, space=pet.space, provenance=Provenance("threshold"), doubts=(doubt,)
-        )
+        made = Provenance("threshold")
+        return Lesion.from_mask(focus.mask, focus.grid, space=pet.space, provenance=made, doubts=(doubt,))

@@ -7,6 +7,7 @@ SLICES = 50_000  # one series, counting every frame of a dynamic one
 LESION_VOXELS = 250_000_000  # the box around one shape on its 1 mm lattice; a whole trunk is about 150 million
 CONTOUR_POINTS = 50_000_000  # one structure set
 STRUCTURE_SET_BYTES = 2_000_000_000  # one structure set or registration file
+FOCUS_ML = 6_000  # the uptake that one click takes in without a box, with its blurred margin
 THRESHOLD_ML = 10_000  # one threshold's contour; more than this is the body, not a tumour
 TABLE_ROWS = 100_000  # one cohort table
 TABLE_BYTES = 200_000_000  # one cohort table

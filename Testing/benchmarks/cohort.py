@@ -12,12 +12,11 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from stopwatch import best_seconds, print_header, print_row, run
+from stopwatch import DATA, best_seconds, print_header, print_row, run
 
 import petfuzzy
 from petfuzzy.agreement import agreement
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 COMMAND = (sys.executable, "-m", "petfuzzy")
 PATIENT_CLICK = (96.1, 21.1, -786.5)
 COHORT_SIZES = (96, 384, 960)

@@ -12,13 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from stopwatch import best_seconds, chosen_clock, print_header, print_row, run, size_of
+from stopwatch import DATA, best_seconds, chosen_clock, print_header, print_row, run, size_of
 
 from petfuzzy import read_ct, read_pet
 from petfuzzy.geometry import Grid
 from petfuzzy.synthetic import write_series
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 SMALL, USUAL, TOTAL_BODY, CT = (64, 192, 192), (64, 440, 440), (640, 440, 440), (300, 512, 512)
 
 PEAK = """

@@ -1,10 +1,12 @@
-"""Times functions and whole processes, for the benchmarks of reading and export."""
+"""Times functions and whole processes, for the benchmarks."""
 
 import argparse
 import os
 import subprocess
 import time
+from pathlib import Path
 
+DATA = Path(__file__).parents[3] / "shared" / "data"
 REPEATS = 3
 
 

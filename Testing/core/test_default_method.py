@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import petfuzzy
 from petfuzzy import Grid, PetFuzzyError, PetImage
+from petfuzzy.sampling import resample
 from shapes import ball, ball_ml, dice, scan
 
 ORIGIN = (0, 0, 0)
@@ -122,6 +123,19 @@ def test_a_header_that_names_back_projection_selects_the_linear_edge():
 def test_a_faint_lesion_and_one_at_the_images_edge_are_doubted():
     assert "low-contrast" in codes(petfuzzy.delineate(scan([(ORIGIN, 15, 1.9)]), ORIGIN))
     assert "image-edge" in codes(petfuzzy.delineate(scan([((0, 0, 55), 15, 6)]), (0, 0, 52)))
+
+
+def test_a_warm_part_of_the_body_is_not_taken_for_a_tumour():
+    pet = scan([(ORIGIN, 125, 2)], spacing=5, size_mm=400)
+    with pytest.raises(PetFuzzyError, match="litres"):
+        petfuzzy.delineate(pet, ORIGIN)
+
+
+def test_an_image_interpolated_to_fine_voxels_gives_the_same_contour():
+    pet = scan([(ORIGIN, 12, 6)], noise=0.15, size_mm=100)
+    grid = pet.grid.respaced(1.2)
+    fine = replace(pet, array=resample(pet.array, pet.grid, grid, None), grid=grid)
+    assert dice(petfuzzy.delineate(fine, ORIGIN), petfuzzy.delineate(pet, ORIGIN)) > 0.92
 
 
 @pytest.mark.parametrize("noise", [0, 0.1, 0.3])

@@ -3,9 +3,9 @@
 import numpy as np
 
 
-def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
-    """The index of `start:stop` along one axis."""
-    return (*[slice(None)] * axis, slice(start, stop))
+def along(axis: int, start: int | None, stop: int | None, step: int = 1) -> tuple[slice, ...]:
+    """The index of `start:stop:step` along one axis."""
+    return (*[slice(None)] * axis, slice(start, stop, step))
 
 
 def convolve_axis(array: np.ndarray, taps: tuple[float, ...], axis: int, hole: int = 1) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from ..clustering.stencils import along
 from ..errors import PetFuzzyError
 from ..geometry import Point
 from ..image import PetImage
@@ -14,6 +15,7 @@ NOISE_REACH_MM = 70
 SAMPLE_MM = 5.0
 STRONG_MODE = 0.3
 SOURCE_ML = 500
+COARSE_MM = 3.6
 LOG_BIN = 0.05
 MAD_TO_SD = 1.4826
 _NO_NOISE = (0.0, 0.01)
@@ -32,8 +34,7 @@ class Background:
     def around(cls, pet: PetImage, point: Point) -> "Background":
         tissue = _tissue_level(pet, point)
         values = finite(pet.array[pet.grid.window_around(point, NOISE_REACH_MM)]) / np.float32(tissue)
-        noise, correlation = np.transpose([_noise_along(values, axis) for axis in range(3)])
-        grain = pet.grid.spacing * np.sqrt(2 * np.log(2) / -np.log(correlation))
+        noise, grain = np.transpose([_texture(values, axis, mm) for axis, mm in enumerate(pet.grid.spacing)])
         # The grain shows the reconstruction's filter. Voxels are chosen to suit the detector, so they stand in for it.
         blur = np.hypot(grain, VOXELS_PER_BLUR * pet.grid.spacing).clip(*BLUR_RANGE_MM)
         return cls(tissue, float(np.median(noise)), grain, blur)
@@ -67,6 +68,17 @@ def _tissue_level(pet: PetImage, point: Point) -> float:
     body = values > level / 2
     small = np.count_nonzero(body) * strides.prod() * pet.grid.voxel_ml < SOURCE_ML
     return level / 10 if small and not any(body.take([0, -1], axis).any() for axis in range(3)) else level
+
+
+def _texture(values: np.ndarray, axis: int, voxel_mm: float) -> tuple[float, float]:
+    """The noise's deviation, and its grain in mm."""
+    noise, correlation = _noise_along(values, axis)
+    # In an image that was interpolated to fine voxels, the noise shows only over longer steps.
+    if (step := round(COARSE_MM / voxel_mm)) > 1:
+        coarse = _noise_along(values[along(axis, None, None, step)], axis)
+        if coarse[1] > max(0.3, correlation ** (step**2)):
+            (noise, correlation), voxel_mm = coarse, step * voxel_mm
+    return noise, voxel_mm * float(np.sqrt(2 * np.log(2) / -np.log(correlation)))
 
 
 def _noise_along(values: np.ndarray, axis: int) -> tuple[float, float]:

@@ -13,6 +13,7 @@ SIZE, SKEW, BLUR = range(3)
 GUESSED_SD = 0.2
 KNOWN_SD = 0.08
 BLUR_LIMIT = 1.5  # the factor by which the fit may leave the first guess
+USUAL_FWHM_MM = 9.0  # but it may always go this far
 ITERATIVE_SKEW = -0.37  # at high contrast
 SKEW_SD = 0.09
 SKEW_RANGE = (-0.45, 0.0)
@@ -64,8 +65,8 @@ class Belief:
         # An unknown that would pass its bound is held there, and the others follow.
         low, high = np.full((2, len(now)), [[-np.inf], [np.inf]])
         low[SKEW], high[SKEW] = SKEW_RANGE if free_blur and self.skew else (now[SKEW], now[SKEW])
-        high[BLUR] = np.log(BLUR_LIMIT) * free_blur
-        low[BLUR] = -high[BLUR]
+        widest = max(BLUR_LIMIT, USUAL_FWHM_MM / self.fwhm_mm.mean())
+        low[BLUR], high[BLUR] = np.log([1 / BLUR_LIMIT, widest]) * free_blur
         size_sd = float(np.sqrt(covariance[SIZE, SIZE]))
         while np.abs(missed := np.clip(now + change, low, high) - now - change).max() > 1e-6:
             worst = np.abs(missed).argmax()

@@ -14,6 +14,8 @@ LOW_CONTRAST = 2.2
 LOW_SIGNIFICANCE = 8.0  # deviations of the noise
 RESOLVED_FWHM = 2.2  # a diameter, in widths of the blur
 COLD_SHARE = 0.3
+DIFFUSE_FWHM = 3  # a smaller lesion is mostly edge, and so mostly dim
+DIFFUSE_SHARE = 0.2
 
 MESSAGES = {
     "low-contrast": "The uptake, {:.1f} times that around it, stands out little from its surroundings or the noise.",
@@ -22,6 +24,8 @@ MESSAGES = {
     "smaller-region": "The contour holds a hotter region, of about {:.0f} ml, which may be the lesion.",
     "resolution": "At {:.0f} mm across, the lesion is near the resolution limit, so its volume is uncertain.",
     "image-edge": "The contour reaches the edge of the image, and the lesion may go on beyond it.",
+    "diffuse": "Much of the contour is far dimmer than its peak, and may be normal or inflamed tissue.",
+    "off-click": "The contour lies away from the click. Check that it is the lesion you meant.",
     "box": "The box or a shape to avoid cuts through the uptake.",
     "cold-core": "{:.0%} of the contour is cold core, whose extent PET does not show.",
 }
@@ -52,11 +56,17 @@ def contour_doubts(region: Region, lesion: Lesion, grid: Grid, mask: np.ndarray,
         for axis, (span, size) in enumerate(zip(region.window, region.pet.grid.shape, strict=True))
     ):
         doubts.append(_doubt("image-edge"))
+    inside = resample(mask, grid, region.grid, None) >= EDGE
+    if (inside & region.extent).any() and diameter >= DIFFUSE_FWHM * region.fwhm_mm:
+        excess = np.quantile(region.values[inside & region.extent], [0.4, 0.999]) - region.background
+        if excess[0] < DIFFUSE_SHARE * excess[1]:
+            doubts.append(_doubt("diffuse"))
     if region.guidance.box or region.guidance.avoid:
-        inside = resample(mask, grid, region.grid, None) >= EDGE
         beyond = region.values[grown(inside) & ~permitted_voxels(region.grid, region.guidance)]
         if inside.any() and (beyond >= np.quantile(region.values[inside], 0.25)).any():
             doubts.append(_doubt("box"))
+    if grid.distances_to(region.seed)[mask].min() > region.fwhm_mm:
+        doubts.append(_doubt("off-click"))
     if core > COLD_SHARE:
         doubts.append(_doubt("cold-core", core))
     return tuple(doubts)

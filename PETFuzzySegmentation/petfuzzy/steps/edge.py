@@ -50,8 +50,6 @@ def fit_edge(region: Region, start: np.ndarray, belief: Belief) -> Edge:
     model = _Model(region, start, belief)
     for done in range(ROUNDS):
         progress.report("Fitting the edge", done / ROUNDS)
-        if model.surface.radius_mm < 1:
-            raise NoFocus("There is no focal uptake at the click: what is there has no more shape than noise.")
         model.improve(free_blur=done >= FIXED_ROUNDS)
     surface, contrast = model.surface, model.contrast[model.start]
     return Edge(
@@ -105,6 +103,8 @@ class _Model:
 
         # Size, skew, blur and uptake trade against each other, so they take one Gauss–Newton step together.
         band = (plain > 0.01) & self.known
+        if surface.radius_mm < 1 or not band.any():
+            raise NoFocus("There is no focal uptake at the click: what is there has no more shape than noise.")
         wider = (self._seen(self.blur + 0.05)(surface.inside) - plain) / 0.05
         contrast = self.contrast[band].astype(float)
         slopes = [contrast * change[band] for change in (seen(surface.growth()), bend, wider, share)]

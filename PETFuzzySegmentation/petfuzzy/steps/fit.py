@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..errors import PetFuzzyError
+from ..errors import NoFocus, PetFuzzyError
 from ..geometry import Grid, bounding_window
 from ..lesion import EDGE, Lesion
 from ..provenance import Doubt, Provenance
@@ -141,7 +141,7 @@ def _clicked(region: Region, grid: Grid, values: np.ndarray) -> np.ndarray:
     overlap = np.bincount(labels[resample(region.extent, region.grid, grid, None) >= EDGE], minlength=count + 1)
     overlap[0] = 0
     if not overlap.any():
-        raise PetFuzzyError("The method found nothing at the click.")
+        raise NoFocus("The method found nothing at the click.")
     kept = (overlap >= MINOR_PART * overlap.max()) & (2 * overlap >= np.bincount(labels.ravel()))
     kept[[overlap.argmax(), *(labels[v] for p in region.guidance.include if (v := grid.voxel_at(p)))]] = True
     kept[0] = False

@@ -50,6 +50,10 @@ class Focus:
     def filled(self) -> np.ndarray:
         return self._rim | self.cores
 
+    @property
+    def volume_ml(self) -> float:
+        return int(np.count_nonzero(self.filled)) * self.landscape.view.grid.voxel_ml
+
     @cached_property
     def contrast(self) -> tuple[float, float]:
         """The uptake inside and just outside."""

@@ -13,12 +13,16 @@ LOWEST = 1.15  # in multiples of the tissue level
 STEP = 0.05  # between levels, in log uptake
 STEEP = 0.08  # per mm; steepness saturates here, so that a hot spot's edge does not outshine the tumour's
 GRADUAL = 0.2  # the most that log volume grows in a step without the level set having spilt over
+ORDINARY = 4.5  # normal tissues reach about this uptake
+LARGE_ML = 2500  # beyond this, a region is likelier a part of the body than a tumour
 VALLEY = 0.96  # steepness must sink to this share between two humps for them to be two regions
 FACE_AREA = 1.5  # counting voxel faces overstates a smooth surface by this factor, on average
 # The weights in the score, beside 1 for log steepness.
 GROWTH_WEIGHT = 0.3
 COMPACTNESS_WEIGHT = 0.5
 CUT_WEIGHT = 3.0
+LEAP_WEIGHT = 0.07
+SIZE_WEIGHT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +71,16 @@ class Levels:
     def score(self, cut_weight: float) -> np.ndarray:
         """High for a level set that is sharp-edged, compact and whole.
 
-        Volume gained gradually counts in its favour, as that is how dim lobes join. Volume gained in a leap does
-        not: that is a level set running into an organ, a vessel or the noise.
+        Volume gained gradually counts in its favour, as that is how dim lobes join. Volume gained in a leap at
+        ordinary uptake counts against it: that is a level set running into an organ, a vessel or the noise.
         """
-        gains = np.minimum(-np.diff(np.log(self.volume_ml), append=np.log(self.volume_ml[-1])), GRADUAL)
-        growth = gains[::-1].cumsum()[::-1]
+        size = np.log(self.volume_ml)
+        gains = -np.diff(size, append=size[-1])
+        leaps = np.maximum(gains - GRADUAL, 0) * (self.uptake < ORDINARY)
+        growth = (GROWTH_WEIGHT * np.minimum(gains, GRADUAL) - LEAP_WEIGHT * leaps)[::-1].cumsum()[::-1]
+        growth -= np.maximum(size - np.log(LARGE_ML), 0) * SIZE_WEIGHT
         shape = COMPACTNESS_WEIGHT * np.log(self.compactness) - cut_weight * self.cut
-        return np.log(self.steepness) + GROWTH_WEIGHT * growth + shape
+        return np.log(self.steepness) + growth + shape
 
     @cached_property
     def bands(self) -> list[range]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from .. import progress
+from .. import limits, progress
 from ..errors import NoFocus, PetFuzzyError
 from ..geometry import Point, bounding_window
 from ..guidance import Guidance
@@ -39,6 +39,8 @@ def find_region(pet: PetImage, seed: Point, guidance: Guidance) -> Region:
         found = search.run(view, clicks)
     if not found:
         raise NoFocus("There is no focal uptake at the click: nothing there stands out. For a faint lesion, add a box.")
+    if (volume := found.focus.volume_ml) > limits.FOCUS_ML and not guidance.box:
+        raise NoFocus(f"The uptake at the click runs on over {volume / 1000:.0f} litres. If it is a tumour, add a box.")
     return search.region(seed, found)
 
 

@@ -17,7 +17,7 @@ from .region import permitted_voxels
 VOXEL_MM = 3.0  # finer voxels show no more of where a lesion is
 SIGMA_RANGE_MM = (1.6, 4.5)
 QUIET = 0.09  # smoothing aims to leave this much noise in tissue
-AIR_OFFSET = 0.3
+AIR_OFFSET = 0.3  # added before the logarithm, so that the skin's edge to the air is not the steepest of all
 
 
 @dataclass(frozen=True, eq=False)
