@@ -83,11 +83,8 @@ def _outlined(pet: PetImage, focus: _Focus, found: list[Lesion], settings: dict[
         lesion = delineate(pet, focus.hottest, **settings)
         # Earlier contours stay as they are, and no volume is counted twice.
         if overlapped := [other for other in found if shared_ml(lesion, other) > OVERLAP * lesion.volume_ml]:
-            lesion = delineate(
-                pet,
-                focus.hottest,
-                **settings | {"avoid": [*Guidance(avoid=settings.get("avoid", ())).avoid, *overlapped]},
-            )
+            settings = settings | {"avoid": (*Guidance(avoid=settings.get("avoid", ())).avoid, *overlapped)}
+            lesion = delineate(pet, focus.hottest, **settings)
         return lesion
     except NoFocus:
         doubt = Doubt("threshold-only", "The focus hardly stands out, so its contour is simply the threshold's.")

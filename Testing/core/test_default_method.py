@@ -92,6 +92,11 @@ def test_the_same_picture_at_a_tumours_suv_is_taken_whole_and_its_hot_spot_offer
         petfuzzy.delineate(pet, (15, 0, 0), step=1)
 
 
+def test_with_another_tracer_a_hot_organ_is_still_an_organ():
+    pet = replace(scan([(ORIGIN, 55, 10), ((15, 0, 0), 12, 28)], background=1, size_mm=170), tracer="PSMA-11")
+    assert dice(petfuzzy.delineate(pet, (15, 0, 0)), ball((15, 0, 0), 12)) > 0.9
+
+
 def test_air_and_cropping_do_not_move_the_contour():
     pet = scan([(ORIGIN, 70, 1), ((45, 0, 0), 14, 5)], background=0, size_mm=240)
     window = pet.grid.window_around((45, 0, 0), 32)

@@ -87,6 +87,8 @@ class SelectedPanel(Panel):
             facts.append(_("Plausible volume: {low} to {high} ml.").format(low=figure(span[0]), high=figure(span[1])))
         if not isinstance(row.measured, str) and row.measured.sul_peak:
             facts.append(_("SULpeak {value}.").format(value=figure(row.measured.sul_peak)))
+        if row.lesion and (voters := row.lesion.provenance.findings.get("voters")):
+            facts.append(_("Voters: {methods}.").format(methods=", ".join(voters)))
         show(ui.doubts, "\n".join(filter(None, [" ".join(facts), doubtsOf(row)])))
         ui.rerunBox.setVisible(recipe is not None)
         if recipe:

@@ -29,7 +29,7 @@ class View:
     permitted: np.ndarray
     noise: float  # the deviation left in `uptake`, where that is 1
     sharp_noise: float
-    tissue_suv: float | None
+    tissue_suv: float | None  # None for other units, and for other tracers, in which a normal organ may be hot
 
     @classmethod
     def of(
@@ -54,7 +54,7 @@ class View:
             permitted_voxels(grid, guidance),
             noise,
             float(left[0]),
-            background.tissue if pet.is_suv else None,
+            background.tissue if pet.is_suv and pet.tracer in (None, "FDG") else None,
         )
 
     @cached_property
