@@ -76,6 +76,13 @@ def test_an_exclude_click_off_the_lesion_changes_nothing():
     assert dice(petfuzzy.delineate(BALL, ORIGIN, exclude=[(30, 0, 0)]), petfuzzy.delineate(BALL, ORIGIN)) > 0.999
 
 
+def test_an_exclude_click_stops_a_threshold_that_runs_into_a_neighbour():
+    pet = scan([(ORIGIN, 13, 7), ((27, 0, 0), 13, 7)])
+    assert petfuzzy.delineate(pet, ORIGIN, "fixed-suv").contains((27, 0, 0))
+    lesion = petfuzzy.delineate(pet, ORIGIN, "fixed-suv", exclude=[(27, 0, 0)])
+    assert points_of(lesion)[:, 0].max() == pytest.approx(13.5, abs=4)
+
+
 def test_two_clicks_in_one_region_divide_it():
     first, second = petfuzzy.delineate_all(FUSED, [LEFT, RIGHT])
     assert (first.name, second.name) == ("GTV1", "GTV2")

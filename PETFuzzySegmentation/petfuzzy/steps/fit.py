@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import NoFocus, PetFuzzyError
-from ..geometry import Grid, bounding_window
+from ..geometry import Grid, Point, bounding_window
 from ..lesion import EDGE, Lesion
 from ..provenance import Doubt, Provenance
 from ..sampling import resample
@@ -23,7 +23,7 @@ TIGHTNESS_FWHM = 0.5  # how far a tightness of 1 moves the surface, in widths of
 EXACT_TIGHTNESS = 0.3  # and how far it moves a threshold, in membership
 DIM_SHARE = 0.8  # rounding cuts only into uptake under this share of the lesion's typical height
 RAMP_MM = 3.0  # a rounded edge is graded as if blurred by this much
-INCLUDE_FWHM = 0.5  # the least that an "include" click adds around itself
+CLICK_FWHM = 0.5  # the least that an "include" or "exclude" click adds or takes around itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,9 @@ class Fit:
     def _open(self) -> np.ndarray:
         """From 1 where the lesion may be to 0 where it may not."""
         region = self.region
-        return resample(region.permitted if self.exact else region.allowed, region.grid, self.grid, None)
+        values = resample(region.floodable if self.exact else region.allowed, region.grid, self.grid, None)
+        # An "exclude" click just off the region has claimed nothing, but a looser contour must still keep clear of it.
+        return np.minimum(values, 1 - self._balls(region.guidance.exclude))
 
     @cached_property
     def _own(self) -> np.ndarray:
@@ -128,11 +130,14 @@ class Fit:
         return self._pinned(np.maximum(smooth, np.minimum(values, bright)))
 
     def _pinned(self, values: np.ndarray) -> np.ndarray:
-        """With a ball round each "include" click."""
-        if self.exact or not (points := self.region.guidance.include):
-            return values
-        reach = max(INCLUDE_FWHM * self.region.fwhm_mm, self.grid.spacing.max())
-        return np.maximum(values, np.clip(1.5 - self.grid.distances_to(points) / reach, 0, 1).astype(np.float32))
+        return np.maximum(values, self._balls(self.region.guidance.include))
+
+    def _balls(self, points: tuple[Point, ...]) -> np.ndarray:
+        """The membership of a small ball round each click. A prescribed threshold gets none."""
+        if self.exact or not points:
+            return np.zeros((), np.float32)
+        reach = max(CLICK_FWHM * self.region.fwhm_mm, self.grid.spacing.max())
+        return np.clip(1.5 - self.grid.distances_to(points) / reach, 0, 1).astype(np.float32)
 
 
 def _clicked(region: Region, grid: Grid, values: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ class Isocontours:
         margin = FIRST_WIDENING_MM
         while True:
             region = self.region
-            labels = ndimage.label((region.values >= everywhere[region.window]) & region.permitted)[0]
+            labels = ndimage.label((region.values >= everywhere[region.window]) & region.floodable)[0]
             mask = labels == (labels[region.hottest] or -1)
             if np.count_nonzero(mask) * region.grid.voxel_ml > limits.THRESHOLD_ML:
                 raise Unbounded(

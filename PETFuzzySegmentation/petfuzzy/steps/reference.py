@@ -37,7 +37,7 @@ def reference_edge(region: Region, belief: Belief) -> Edge | None:
     x, y, z = grid.to_patient(highest_voxel(values * largest))
     try:
         other = find_region(pet, (x, y, z), Guidance())
+        edge = fit_edge(other, other.extent, belief)
     except PetFuzzyError:
         return None
-    edge = fit_edge(other, other.extent, belief)
     return edge if edge.variation <= UNIFORM else None

@@ -60,6 +60,14 @@ class Region:
         return permitted if self.excluded is None else permitted & ~self.excluded
 
     @cached_property
+    def floodable(self) -> np.ndarray:
+        """Where a threshold may run. Beyond the extent too, an "exclude" click keeps what is nearer to it."""
+        if not (excluded := self.guidance.exclude):
+            return self.permitted
+        ours = self.grid.distances_to([self.seed, *self.guidance.include]) <= self.grid.distances_to(excluded)
+        return self.permitted & (ours | self.extent)
+
+    @cached_property
     def allowed(self) -> np.ndarray:
         """The voxels that are lesion or background: those to take statistics from."""
         return self.permitted & ~self.foreign
