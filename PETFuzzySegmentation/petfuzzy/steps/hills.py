@@ -15,6 +15,7 @@ DIP = 0.05  # two peaks are one hill unless their saddle lies this share below t
 DIP_NOISE = 1.5  # and this many deviations of the noise
 NECK = 1.2  # balls of radius r that touch are joined, once blurred, by a neck narrower than this × √(r × FWHM)
 WAIST = 0.75  # and the activity in that neck is under this share of that in a section through either
+APART = 0.68  # and their centres lie at least this share of their summed radii apart
 SPECK = 0.5  # a hill whose radius is under this many widths of the blur is no body of its own
 VIEW_BLUR_MM = 4.5  # what the view's smoothing and voxels add to the scanner's blur
 
@@ -91,7 +92,7 @@ def _summed(groups: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
 
 
 def _fullness(small: np.ndarray, large: np.ndarray, contact: np.ndarray, fwhm_mm: float) -> np.ndarray:
-    """For pairs of bodies, given as moments: 1 or more where their contact is too wide or too bright for a neck."""
+    """For pairs of bodies, given as moments: 1 or more where their contact is too wide, bright or deep for a neck."""
     area, activity = np.linalg.norm(contact.reshape(-1, 2, 3), axis=2).T
     both = np.stack([small, large]) + 1e-9
     radii = sphere_radius_mm(1e-3) * both[..., 0] ** (1 / 3)
@@ -99,10 +100,11 @@ def _fullness(small: np.ndarray, large: np.ndarray, contact: np.ndarray, fwhm_mm
     centres = both[..., 2:5] / both[..., 1:2]
     spread = both[..., 5:].reshape(2, -1, 3, 3) / both[..., 1, None, None] - centres[..., None] * centres[..., None, :]
     axis = centres[0] - centres[1]
-    axis /= np.linalg.norm(axis, axis=1, keepdims=True) + 1e-9
+    distance = np.linalg.norm(axis, axis=1) + 1e-9
+    axis /= distance[:, None]
     along = np.einsum("pi,bpij,pj->bp", axis, spread, axis).clip(0) + 1
     across = (np.trace(spread, axis1=2, axis2=3) + 3 - along).clip(2) / 2
     # A body's fullest section, by the peak of a Gaussian of its length. A long body has a flatter profile than that.
     sections = both[..., 1] / np.sqrt(2 * np.pi * along) / np.sqrt(np.maximum(along / across, 1))
-    fullness = np.maximum(neck / NECK, activity / sections.min(0) / WAIST)
+    fullness = np.max([neck / NECK, activity / sections.min(0) / WAIST, APART * radii.sum(0) / distance], 0)
     return np.where(radii[0] < SPECK * fwhm_mm, 1 + neck, fullness)

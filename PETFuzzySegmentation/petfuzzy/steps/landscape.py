@@ -17,8 +17,9 @@ RIVAL = 0.3  # another region is nearly as likely if its score is within this
 SMALLEST_ML = 0.5  # a hump of fewer voxels is the noise on top of a lesion
 # An organ round a lesion is large, flat and no more than warm.
 ORGAN_ML = 150
-ORGAN_FLAT = 0.55
+ORGAN_FLAT = 0.57
 ORGAN_SUV = 4.5
+NEARLY_FLAT = 0.65  # a click on a focus in such a plateau is in doubt, whatever the plateau's size and uptake
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,14 @@ class Landscape:
         best = int(held.argmax())
         others = [band[score[band].argmax()] for band in levels.bands if best not in band]
         others = [level for level in others if levels.volume_ml[level] >= SMALLEST_ML]
-        inner = [k for k in others if k > best and np.isfinite(held[k]) and self._is_organ(best, k)]
-        if inner:
+        clicked = [k for k in others if k > best and np.isfinite(held[k])]
+        if inner := [k for k in clicked if self._is_organ(best, k)]:
             organ, best = best, max(inner, key=score.__getitem__)
             others = sorted({*others, organ} - {best})
             rival: int | None = organ
         else:
             rivals = [level for level in others if score[level] > score[best] - RIVAL]
+            rivals += [k for k in clicked if levels.plateau(best, k)[1] <= NEARLY_FLAT]
             rival = max(rivals, key=score.__getitem__, default=None)
         return Choice(best, tuple(k for k in others[::-1] if k < best), tuple(k for k in others if k > best), rival)
 
