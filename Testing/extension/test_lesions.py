@@ -152,6 +152,16 @@ def test_moving_the_segmentation_against_the_pet_counts_as_an_edit(desk, study):
     desk.session.segmentationNode.SetAndObserveTransformNodeID(desk.transform(rigid((0, 0, 0), (3, 0, 0))).GetID())
     (lesion,) = desk.lesions()
     assert lesion.provenance.edited and np.allclose(lesion.centroid - study.expected.centroid, (3, 0, 0), atol=0.01)
+    assert "against the PET" in lesion.doubts[-1].message
+
+
+def test_undo_does_not_take_a_hardened_segmentation_off_its_uptake(desk, study):
+    desk.click(study.tumour)
+    desk.pet.SetAndObserveTransformNodeID(desk.transform(rigid()).GetID())
+    desk.session.scan()
+    desk.session.segmentationNode.HardenTransform()
+    desk.session.history().go(-1)
+    assert np.allclose(desk.lesions()[0].centroid, study.expected.centroid, atol=0.01)
 
 
 def foreign_segmentation(desk, volume, grid, mask=None):

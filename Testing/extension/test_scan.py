@@ -21,7 +21,7 @@ from petfuzzy.synthetic.writer import BQML_PER_SUV, WEIGHT_KG
 from PETFuzzySegmentationLib.scene.conversion import flipPoints, gridOfVolume, setVoxels, voxels
 from PETFuzzySegmentationLib.scene.scan import ScanSettings
 from reading.made_up import write_frames
-from shapes import dice
+from shapes import dice, distances
 
 
 def change_voxels(node, change):
@@ -195,6 +195,22 @@ def test_lesions_stay_on_their_uptake_when_the_pet_is_moved_later(desk, study, h
     (after,) = desk.lesions()
     assert same(after, before) and not after.provenance.edited
     assert not desk.click(moved(rigid(), study.tumour)).isNew
+
+
+@pytest.mark.parametrize("end", ["hardened", "removed"])
+@pytest.mark.parametrize("files", [True, False])
+def test_lesions_stay_on_their_uptake_when_a_local_deformation_ends(desk, study, end, files):
+    if not files:
+        desk.known.clear()
+    desk.click(study.tumour)
+    push = np.exp(-((distances(study.pet.grid, study.tumour) / 30) ** 4))[..., None] * np.array([6, 0, 0])
+    desk.pet.SetAndObserveTransformNodeID(desk.warp(study.pet.grid, push).GetID())
+    desk.session.scan()
+    desk.pet.HardenTransform() if end == "hardened" else desk.pet.SetAndObserveTransformNodeID(None)
+    expected = study.expected.centroid + np.array([6 if end == "hardened" else 0, 0, 0])
+    assert np.allclose(desk.lesions()[0].centroid, expected, atol=0.5)
+    desk.pet.SetAndObserveTransformNodeID(desk.transform(rigid()).GetID())
+    assert np.allclose(desk.lesions()[0].centroid, expected, atol=0.5)
 
 
 def test_a_click_works_through_a_deformable_transform(desk, study):

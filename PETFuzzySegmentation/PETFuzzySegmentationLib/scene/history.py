@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from .segments import Segment, Segments
+from .shapes import isSameLattice, latticeOf
 
 DEPTH = 50
 
@@ -14,6 +15,7 @@ class History:
         self._segments = segments
         self._states = [segments.read()]
         self._position = 0
+        self._lattice = latticeOf(segments.node)
 
     def commit(self, wanted: Sequence[Segment], amend: bool = False) -> None:
         """Write the segments as a new step or, with `amend`, as a correction of the last one."""
@@ -36,7 +38,10 @@ class History:
             self._states[self._position] = self._segments.read()
 
     def _notice(self) -> bool:
-        now = self._segments.read()
+        now, before = self._segments.read(), self._lattice
+        self._lattice = latticeOf(self._segments.node)
+        if before and self._lattice and not isSameLattice(before, self._lattice):
+            self._states, self._position = [now], 0  # hardened: the earlier steps lie in other coordinates
         if now == self._states[self._position]:
             return False
         self._states = [*self._states[: self._position + 1], now][-DEPTH:]

@@ -94,8 +94,10 @@ class Lesions:
             mapping = Placement.of(node).to(scan.placement)
             lesion = mapping.carry(segment.lesion(), scan.pet.space)
             if isOwn(node, scan.node) and segment.shape:
-                if segment.wasMoved(mapping.points(segment.shape.grid.origin)):
-                    lesion = asEdited(lesion)
+                # A hand edit shifts the first voxel too, and is flagged already.
+                if not lesion.provenance.edited and segment.wasMoved(mapping.points(segment.shape.grid.origin)):
+                    moved = Doubt("moved", _("A transform has moved this contour against the PET. Check it."))
+                    lesion = asEdited(replace(lesion, doubts=(*lesion.doubts, moved)))
                 lesion = replace(lesion, doubts=(*lesion.doubts, *_doubts(node, segment, lesion, scan)))
             return Row(segment, scan.pet, lesion)
         except PetFuzzyError as error:

@@ -1,7 +1,9 @@
 """A volume node as a PetImage: from its DICOM files where they are at hand and still match it, else from its voxels."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,6 +61,11 @@ class Scan:
     def shown(self) -> Node:
         """The volume that shows exactly what is measured."""
         return (not self.isOwnVoxels and sources.displayCopy(self.node)) or self.node
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Of a sample of the node's voxels."""
+        return zlib.crc32(voxels(self.node.GetImageData())[::3, ::3, ::3].tobytes())
 
     def basisAt(self, seed: Sequence[float]) -> dict[str, Any]:
         """What changes when the user corrects the SUV or picks another frame."""

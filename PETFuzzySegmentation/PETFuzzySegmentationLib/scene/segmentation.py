@@ -11,7 +11,7 @@ from . import sources, stored
 from .conversion import Node, Scene, flipMatrix, toVtkMatrix
 from .placement import Placement
 from .scan import Scan
-from .shapes import latticeOf, offsetOn, setEditableRegion
+from .shapes import isSameLattice, latticeOf, setEditableRegion
 
 # Room around the lesions for Segment Editor: enough to grow a CTV, but less where they span much of the body.
 EDITING_MARGIN_MM, NARROW_MARGIN_MM, ROOMY_VOXELS = 50, 20, 50e6
@@ -40,7 +40,7 @@ def newSegmentation(scan: Scan) -> Node:
     sources.fileBeside(node, scan.node)
     lattice = _lattice(scan, placement.hardened)
     setEditableRegion(node, lattice, lattice.origin, EDITING_MARGIN_MM)
-    _notePlacement(node, placement)
+    _notePlacement(node, scan, placement)
     return node
 
 
@@ -69,15 +69,24 @@ def followScan(node: Node, scan: Scan, now: Placement) -> bool:
     placed = stored.unpack(node.GetAttribute(_PLACED))
     before = np.array(placed.get("hardened", now.hardened))
     wasHardened = not np.allclose(before, now.hardened, rtol=0, atol=1e-3)
+    wasResampled = placed.get("voxels", scan.fingerprint) != scan.fingerprint
     if not wasHardened and placed.get("parent") == (now.parent and now.parent.GetID()):
+        if wasResampled:
+            _notePlacement(node, scan, now)
         return False
-    lattice = latticeOf(node)
+    lattice, parent = latticeOf(node), node.GetParentTransformNode()
+    # Hardening a deformation changes the PET's voxels and may leave its grid, as if the transform had been taken away.
+    isStranded = parent and not now.parent and not parent.IsTransformToWorldLinear()
+    if wasResampled and scan.isOwnVoxels and isStranded and lattice and _isLattice(lattice, scan, before):
+        node.HardenTransform()
+        _notePlacement(node, scan, now)
+        return True
     # If the user hardened the segmentation along with the PET, it has left the old lattice already.
     if wasHardened and lattice and _isLattice(lattice, scan, before):
         node.ApplyTransformMatrix(toVtkMatrix(flipMatrix(now.hardened @ np.linalg.inv(before))))
     if (lattice := latticeOf(node)) and _isLattice(lattice, scan, now.hardened):
         node.SetAndObserveTransformNodeID(now.parent and now.parent.GetID())
-    _notePlacement(node, now)
+    _notePlacement(node, scan, now)
     return wasHardened
 
 
@@ -86,10 +95,10 @@ def _lattice(scan: Scan, hardened: np.ndarray) -> Grid:
 
 
 def _isLattice(lattice: Grid, scan: Scan, hardened: np.ndarray) -> bool:
-    start = offsetOn(lattice, _lattice(scan, hardened))
-    return start is not None and not start.any()
+    return isSameLattice(lattice, _lattice(scan, hardened))
 
 
-def _notePlacement(node: Node, placement: Placement) -> None:
+def _notePlacement(node: Node, scan: Scan, placement: Placement) -> None:
     parentId = placement.parent and placement.parent.GetID()
-    node.SetAttribute(_PLACED, stored.pack({"hardened": placement.hardened.tolist(), "parent": parentId}))
+    placed = {"hardened": placement.hardened.tolist(), "parent": parentId, "voxels": scan.fingerprint}
+    node.SetAttribute(_PLACED, stored.pack(placed))

@@ -53,6 +53,11 @@ def offsetOn(lattice: Grid, grid: Grid) -> np.ndarray | None:
     return start.astype(int) if np.allclose(nested.corners(), grid.corners(), rtol=0, atol=0.01) else None
 
 
+def isSameLattice(one: Grid, other: Grid) -> bool:
+    start = offsetOn(one, other)
+    return start is not None and not start.any()
+
+
 def latticeOf(node: Node) -> Grid | None:
     """The voxel with index 0, 0, 0 of the geometry that Segment Editor works on."""
     return gridOfImage(image, (0,) * 6) if (image := _geometry(node)) else None
