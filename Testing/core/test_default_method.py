@@ -70,6 +70,12 @@ def test_a_touching_neighbour_is_left_out_and_offered_as_the_larger_region(uptak
     assert petfuzzy.delineate(pet, ORIGIN, step=1).contains([ORIGIN, (27, 0, 0)]).all()
 
 
+def test_nodes_that_overlap_are_kept_together_with_a_doubt_and_divided_by_a_step():
+    pet = scan([((-10, 0, 0), 12, 7), ((10, 0, 0), 12, 7)])
+    assert "waist" in codes(petfuzzy.delineate(pet, (-10, 0, 0)))
+    assert dice(petfuzzy.delineate(pet, (-10, 0, 0), step=-1), ball((-10, 0, 0), 12)) > 0.88
+
+
 def test_a_long_uneven_tumour_is_not_cut_into_nodes():
     pet = scan([((0, 0, z), 9, 8 + 1.5 * np.cos(z / 5)) for z in range(-32, 33, 4)])
     assert petfuzzy.delineate(pet, (0, 0, 30)).contains([(0, 0, z) for z in range(-34, 35)]).all()

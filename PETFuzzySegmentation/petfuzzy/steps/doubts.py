@@ -20,6 +20,7 @@ DIFFUSE_SHARE = 0.2
 MESSAGES = {
     "low-contrast": "The uptake, {:.1f} times that around it, stands out little from its surroundings or the noise.",
     "split": "The lesion was split from uptake that touches it. The next larger region joins them.",
+    "waist": "The contour has a waist, and may hold touching nodes. The next smaller region splits it there.",
     "larger-region": "The lesion lies in a larger region of uptake, of about {:.0f} ml, which was left out.",
     "smaller-region": "The contour holds a hotter region, of about {:.0f} ml, which may be the lesion.",
     "resolution": "At {:.0f} mm across, the lesion is near the resolution limit, so its volume is uncertain.",
@@ -40,6 +41,8 @@ def region_doubts(nest: Nest, focus: Focus) -> tuple[Doubt, ...]:
     if focus is nest.likeliest:  # a user who has stepped to another region knows of the alternatives
         if nest.joined:
             doubts.append(_doubt("split"))
+        if nest.divided:
+            doubts.append(_doubt("waist"))
         if (rival := nest.choice.rival) is not None:
             code = "larger-region" if rival < focus.level else "smaller-region"
             doubts.append(_doubt(code, max(focus.landscape.levels.volume_ml[rival], 1)))

@@ -14,6 +14,7 @@ from .split import MINOR, neighbours
 MIN_CONTRAST = 1.3
 MIN_SIGNIFICANCE = 5.5  # deviations of the noise; a click seeks out the noise's highest peaks
 CLICK_SIGNIFICANCE = 3.0
+EAGER = 1.1  # a waist up to this much fuller than a neck is offered as a place to split
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +117,13 @@ class Nest:
         return cls(replace(second, split_off=second.split_off | first.split_off), choice, joined)
 
     @cached_property
+    def divided(self) -> Focus | None:
+        """The likeliest, cut at a waist that was only just too full to split it."""
+        focus = self.likeliest
+        part = neighbours(focus.landscape.view, focus.mask, focus.uptake, focus.landscape.clicks, focus.fwhm_mm, EAGER)
+        return replace(focus, split_off=focus.split_off | part) if part[focus.mask].mean() > 2 * MINOR else None
+
+    @cached_property
     def _larger(self) -> tuple[int, ...]:
         """Levels of the landscape that still has the neighbours."""
         if not self.joined:
@@ -124,14 +132,16 @@ class Nest:
 
     @property
     def steps(self) -> range:
-        return range(-len(self.choice.smaller), len(self._larger) + 1)
+        return range(-len(self.choice.smaller) - bool(self.divided), len(self._larger) + 1)
 
     def at(self, step: int) -> Focus:
         focus = self.likeliest
         if step not in self.steps:
             raise PetFuzzyError(f"There is no {'larger' if step > 0 else 'smaller'} plausible region at the click.")
+        if step == -1 and self.divided:
+            return self.divided
         if step < 0:
-            inner = Focus.at(focus.landscape, self.choice.smaller[-step - 1], focus.fwhm_mm)
+            inner = Focus.at(focus.landscape, self.choice.smaller[-step - 1 - bool(self.divided)], focus.fwhm_mm)
             return replace(inner, split_off=inner.split_off | focus.split_off)
         if step > 0 and self.joined:
             return replace(self.joined, level=self._larger[step - 1])

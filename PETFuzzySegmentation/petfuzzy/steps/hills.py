@@ -52,8 +52,11 @@ class Hills:
                 parent[low] = high
         return np.array([top(basin) for basin in range(len(parent))])
 
-    def bodies(self, level: float, fwhm_mm: float) -> np.ndarray:
-        """As `numbers`, but also shared by hills that meet, above `level`, more fully than touching balls would."""
+    def bodies(self, level: float, fwhm_mm: float, joining: float) -> np.ndarray:
+        """As `numbers`, but also shared by hills that meet, above `level`, more fully than touching balls would.
+
+        `joining` is how much more fully: at 1, just more.
+        """
         faces, body, spacing = self.basins.faces, self.numbers, self.view.grid.spacing
         base = max(1.0, level / 2)
         # For each face: its area, and the activity across it, in the column of its axis.
@@ -71,7 +74,7 @@ class Hills:
             # Each joins only its closest partner in a round, so that a speck between two bodies does not bridge them.
             fullest = np.zeros(len(body))
             np.maximum.at(fullest, small, fullness)
-            joined = (fullness >= 1) & (fullness == fullest[small])
+            joined = (fullness >= joining) & (fullness == fullest[small])
             if not joined.any():
                 break
             links = sparse.csr_array((fullness[joined], (small[joined], large[joined])), (len(body),) * 2)
@@ -107,4 +110,4 @@ def _fullness(small: np.ndarray, large: np.ndarray, contact: np.ndarray, fwhm_mm
     # A body's fullest section, by the peak of a Gaussian of its length. A long body has a flatter profile than that.
     sections = both[..., 1] / np.sqrt(2 * np.pi * along) / np.sqrt(np.maximum(along / across, 1))
     fullness = np.max([neck / NECK, activity / sections.min(0) / WAIST, APART * radii.sum(0) / distance], 0)
-    return np.where(radii[0] < SPECK * fwhm_mm, 1 + neck, fullness)
+    return np.where(radii[0] < SPECK * fwhm_mm, 2 + neck, fullness)

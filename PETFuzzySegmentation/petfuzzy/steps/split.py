@@ -13,11 +13,13 @@ from .view import View
 MINOR = 0.1  # a share of the volume that is not worth a second look
 
 
-def neighbours(view: View, mask: np.ndarray, level: float, clicks: Sequence[Point], fwhm_mm: float) -> np.ndarray:
+def neighbours(
+    view: View, mask: np.ndarray, level: float, clicks: Sequence[Point], fwhm_mm: float, joining: float = 1.0
+) -> np.ndarray:
     """The parts of a level set that hang on the clicked parts by a narrow neck, with the slopes around them."""
     box = bounding_window(mask, 2)
     hills, inside = Hills(view.cropped(box), mask[box]), mask[box]
-    body = hills.bodies(level, fwhm_mm)[hills.basins.labels]
+    body = hills.bodies(level, fwhm_mm, joining)[hills.basins.labels]
     own = np.array([body[hills.voxel_near(click)] for click in clicks])
     if np.isin(body[inside], own).mean() < 1 - MINOR:
         # The pieces of a thin rim round one core are one lesion.
