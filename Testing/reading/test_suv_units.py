@@ -9,11 +9,12 @@ from petfuzzy.geometry import Grid
 from petfuzzy.lesion import Lesion
 from petfuzzy.measurements import measure
 from petfuzzy.reading import read_pet
-from reading.made_up import GRID, SUV, WEIGHT, assert_suv, bqml, refusal, write_enhanced, write_pet
+from reading.made_up import DOSE, GRID, SUV, WEIGHT, assert_suv, bqml, refusal, write_enhanced, write_pet
 
 # Worked out by hand for 74 kg and 176 cm: kg for men, and for women.
 MASSES = {"LBM": (60.186, 53.016), "LBMJAMES128": (58.772, 53.016), "LBMJANMA": (57.937, 46.956), "IBW": (73.44, 67.34)}
 SURFACE_M2 = 1.8999
+WHOLE_BODY = Grid.axial(GRID.shape, (1000 * WEIGHT / GRID.size * 1000) ** (1 / 3), (0, 0, 0))  # 1 g/ml
 PHILIPS = [(0x70530010, "LO", "Philips PET Private Group")]
 
 
@@ -189,6 +190,33 @@ def test_values_that_were_already_suv_but_say_bqml_are_not_called_suv(tmp_path):
     pet = read_pet(tmp_path)
     assert not pet.is_suv and "not plausible" in pet.suv.problem
     np.testing.assert_allclose(pet.array, SUV, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"RadionuclideTotalDose": round(DOSE / 37e6, 2)},
+        {"RadionuclideTotalDose": DOSE / 10},
+        {"RadionuclideHalfLife": 900},
+    ],
+)
+def test_an_image_that_would_hold_many_times_the_dose_has_no_suv(tmp_path, mistake):
+    write_pet(tmp_path, SUV / SUV.mean() * bqml(), WHOLE_BODY, **mistake)
+    pet = read_pet(tmp_path)
+    assert not pet.is_suv and "times the injected activity" in pet.suv.problem
+
+
+def test_somewhat_more_than_the_dose_is_noted_and_the_dose_itself_is_not(tmp_path):
+    write_pet(tmp_path, SUV / SUV.mean() * bqml(), WHOLE_BODY)
+    assert read_pet(tmp_path).is_suv and not read_pet(tmp_path).suv.notes
+    halved = read_pet(tmp_path, overrides=SuvOverrides(dose_mbq=DOSE / 2e6))
+    assert halved.is_suv and any("2.0 times the injected activity" in note for note in halved.suv.notes)
+
+
+def test_an_outsize_object_of_ordinary_suv_keeps_it(tmp_path):
+    write_pet(tmp_path, SUV / SUV.mean() * bqml(), Grid.axial(GRID.shape, 1.8 * WHOLE_BODY.spacing, (0, 0, 0)))
+    pet = read_pet(tmp_path)
+    assert pet.is_suv and any("5.8 times" in note for note in pet.suv.notes)
 
 
 def test_a_declared_unit_fills_a_gap_but_never_contradicts_dicom(tmp_path):

@@ -33,7 +33,8 @@ class StoredPet:
 
     def image(self, overrides: SuvOverrides | None = None, *, in_place: bool = False) -> PetImage:
         """`in_place` saves a copy, but spends this object."""
-        conversion = suv_conversion([header for frame in self.frames for header in frame], self.values, overrides)
+        headers = [header for frame in self.frames for header in frame]
+        conversion = suv_conversion(headers, self.values, self.placement.grid.voxel_ml, overrides)
         values, notes = self.values, self.notes + conversion.record.notes
         if conversion.factors is not None:
             factors = conversion.factors.reshape(*values.shape[:2], 1, 1).astype(np.float32)

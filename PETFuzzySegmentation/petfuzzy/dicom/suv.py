@@ -23,6 +23,9 @@ __all__ = ["Conversion", "SuvOverrides", "suv_conversion"]
 T = TypeVar("T")
 
 _PHILIPS_ACTIVITY, _PHILIPS_SUV = 0x70531009, 0x70531000
+# The activity in the image, in doses. Calibration, or the bias of a scan with few counts, can put it somewhat over 1.
+_DOUBTFUL_DOSES, _IMPOSSIBLE_DOSES = 1.5, 5
+_HIGHEST_BODY_SUV = 3  # the mean over a body is about 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +35,10 @@ class Conversion:
     record: SuvRecord
 
 
-def suv_conversion(headers: list[Header], values: np.ndarray, overrides: SuvOverrides | None = None) -> Conversion:
-    """`values` are those of the slices that `headers` describe, and serve only to check the result."""
+def suv_conversion(
+    headers: list[Header], values: np.ndarray, voxel_ml: float, overrides: SuvOverrides | None = None
+) -> Conversion:
+    """`values`, [frame, slice, row, column], are those that `headers` describe, and serve only to check the result."""
     stated = {units_of(header) for header in headers}
     if len(stated) > 1:
         raise PetFuzzyError(f"The slices do not make one volume: {named('Units')} or SUVType differs between them.")
@@ -47,7 +52,11 @@ def suv_conversion(headers: list[Header], values: np.ndarray, overrides: SuvOver
         inputs.record("Stored unit", f"{units} {suv_type}".strip(), named(units_source(headers[0])))
     try:
         factors, problem = _factors(inputs, units, suv_type) * np.ones(len(headers)), None
-        _require_plausible(values.reshape(len(headers), -1), factors, headers[0])
+        slices = values.reshape(len(headers), -1)
+        mean = float((slices.mean(1) * factors).mean())
+        _require_plausible(slices, factors, mean, headers[0])
+        if units == "BQML" or "Activity scale factor" in inputs.used:
+            _require_within_dose(inputs, slices, factors, mean, values[0].size * voxel_ml)
     except PetFuzzyError as error:
         factors, problem = None, str(error)
         # Show the rest too, so that the user sees all that is known and all that is lacking.
@@ -87,12 +96,25 @@ def _factors(inputs: Inputs, units: str, suv_type: str) -> np.ndarray | float:
     raise PetFuzzyError(f"{named(units_source(headers[0]))} is {units}, which is not a calibrated activity.")
 
 
-def _require_plausible(slices: np.ndarray, factors: np.ndarray, header: Header) -> None:
+def _require_plausible(slices: np.ndarray, factors: np.ndarray, mean: float, header: Header) -> None:
     # One slice at the edge of a scan, or a frame before the tracer arrives, may be all but empty.
     may_be_empty = len(slices) == 1 or "DYNAMIC" in header.words("SeriesType")
     highest = np.inf if may_be_empty else (slices.max(1) * factors).max()
-    if problem := implausible_suv((slices.mean(1) * factors).mean(), highest):
+    if problem := implausible_suv(mean, highest):
         raise PetFuzzyError(problem)
+
+
+def _require_within_dose(inputs: Inputs, slices: np.ndarray, factors: np.ndarray, mean: float, ml: float) -> None:
+    """SUV summed over the body is its weight. More shows a dose in mCi, a lost digit, or a.m. taken for p.m."""
+    doses = mean * ml / (1000 * inputs.value("weight_kg"))
+    if doses <= _DOUBTFUL_DOSES:
+        return
+    finding = f"The image holds {doses:.1f} times the injected activity. Check the dose and the injection time."
+    # An excess may also come from an object too large for its weight, which says nothing against its SUV.
+    sample = slices[:, :: slices.shape[1] // 1000 + 1] * factors[:, None]
+    if doses > _IMPOSSIBLE_DOSES and sample[sample >= sample.mean() / 2].mean() > _HIGHEST_BODY_SUV:
+        raise PetFuzzyError(finding)
+    inputs.note(finding)
 
 
 def _from_activity(inputs: Inputs) -> np.ndarray:
