@@ -179,3 +179,10 @@ def test_files_and_folders_that_are_not_the_batchs_are_left_alone(job, tmp_path)
 def test_a_worker_that_dies_loses_only_its_own_job():
     jobs = ["1 + 1", "__import__('os')._exit(1)", "2 + 2"]
     assert dict(on_cores(eval, jobs, 1)) == dict(zip(jobs, [2, None, 4], strict=True))
+
+
+def test_the_cohorts_own_table_is_never_replaced(table, tmp_path, capsys):
+    own, text = tmp_path / "lesions.csv", f"case,pet,x,y,z\na,{table.parent / '0.nrrd'},0,0,0\n"
+    own.write_text(text, encoding="utf-8")
+    assert main([*words(own, tmp_path), "--overwrite"]) == 1
+    assert "would replace the table" in capsys.readouterr().err and own.read_text(encoding="utf-8") == text

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from ..errors import PetFuzzyError
 from .delineation_arguments import add_delineation_arguments, options_from
 
 if TYPE_CHECKING:
@@ -31,9 +32,12 @@ def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from ..cohort.batch import run_batch
+    from ..cohort.store import SUMMARIES
     from ..cohort.table import read_cohort
 
     cases = [replace(case, unit=case.unit or args.unit) for case in read_cohort(args.table, args.encoding)]
+    if any(path.is_file() and path.samefile(args.table) for path in map(args.out.joinpath, SUMMARIES)):
+        raise PetFuzzyError(f"The results would replace the table {args.table.name}. Choose another folder for them.")
     options = options_from(args)
     with ExitStack() as stack:
 
