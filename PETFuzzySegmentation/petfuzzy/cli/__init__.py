@@ -1,7 +1,11 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `run(args) -> exit status`."""
 
 import argparse
+import atexit
+import gc
 import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -24,7 +28,11 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv`, this is the process's own command line, and the process ends when it returns."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, so that no scratch files are left
+        atexit.register(gc.freeze)  # the last garbage collections would take a tenth of an export's time
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe's code page lacks most scripts
     parser = argparse.ArgumentParser(prog="petfuzzy", description="Outline tumours on PET with one click.")
@@ -38,10 +46,18 @@ def main(argv: Sequence[str] | None = None) -> int:
                 module.add_arguments(command)
                 command.set_defaults(run=module.run)
         args = parser.parse_args(words)
-        return int(args.run(args))
+        status = int(args.run(args))
+        sys.stdout.flush()
+        return status
     except PetFuzzyError as error:
         print(f"petfuzzy: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("petfuzzy: There is not enough memory for this input.", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # the reader has left, as `head` does; Python would flush once more on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         print("petfuzzy: Interrupted.", file=sys.stderr)
         return 130
