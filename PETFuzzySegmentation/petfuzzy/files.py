@@ -4,9 +4,11 @@ import csv
 import os
 import re
 import shutil
+import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 from .errors import PetFuzzyError
@@ -59,6 +61,18 @@ def safe_name(text: str) -> str:
     name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text).encode()[:150].decode(errors="ignore").strip(" .") or "_"
     # A name that began like a formula would not survive being listed in a table.
     return f"_{name}" if _WINDOWS_DEVICE.match(name) or name.startswith(_FORMULA) else name
+
+
+def free_name(text: str, taken: set[str]) -> str:
+    """A safe name that differs from those `taken`, even where a system ignores case and the form of accents.
+
+    It is added to them.
+    """
+    base = safe_name(unicodedata.normalize("NFC", text))
+    choices = chain([base], (f"{base}_{number}" for number in count(2)))
+    name = next(choice for choice in choices if choice.casefold() not in taken)
+    taken.add(name.casefold())
+    return name
 
 
 def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:

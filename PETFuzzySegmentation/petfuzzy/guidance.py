@@ -40,6 +40,9 @@ class Guidance:
             raise PetFuzzyError("The step to a larger or smaller region must be a whole number.")
         if self.background is not None and not (isinstance(self.background, Real) and 0 <= self.background < np.inf):
             raise PetFuzzyError("The background must be a number of zero or more.")
+        # NumPy's numbers, such as a region's mean, could not be recorded as JSON.
+        object.__setattr__(self, "step", int(self.step))
+        object.__setattr__(self, "background", None if self.background is None else float(self.background))
         object.__setattr__(self, "avoid", (self.avoid,) if isinstance(self.avoid, Lesion) else tuple(self.avoid or ()))
 
     def settings(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """From a PET and clicks to a folder of results: the one path that `segment`, `demo` and `batch` share."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -13,11 +12,11 @@ from .comparison import Comparison, compare_methods
 from .delineation import delineate_all, fit
 from .detection import find_lesions
 from .errors import PetFuzzyError
-from .files import atomic_folder, refuse_existing, safe_name, write_table
+from .files import atomic_folder, free_name, refuse_existing, write_table
 from .geometry import Grid
 from .guidance import Guidance
 from .image import PetImage
-from .lesion import PALETTE, Lesion
+from .lesion import PALETTE, RECORD_KEY, Lesion
 from .measurements import Measurements, measure, table_row
 from .methods import DEFAULT_METHOD, method_named
 from .methods.base import Need
@@ -26,6 +25,7 @@ from .planning_ct import PlanningCt
 from .profile import fingerprint
 from .provenance import Doubt
 from .report import write_report
+from .stamp import STAMP_KEY, stamp
 
 if TYPE_CHECKING:
     from .structures.outcome import ExportCheck
@@ -92,16 +92,18 @@ def run(
 
     with atomic_folder(folder, overwrite) as scratch:
         check = _export(lesions, pet, ct, scratch / STRUCTURE_SET, options)
-        stems = _file_stems([lesion.name for lesion in lesions])
+        taken: set[str] = set()
+        # Without dots, no lesion's mask can take the name of another's further files.
+        stems = [free_name(lesion.name.replace(".", "_"), taken) for lesion in lesions]
         for lesion, truth, stem, row in zip(lesions, truths, stems, rows, strict=True):
             row["mask"] = f"{stem}.nrrd"
             lesion.write_mask(scratch / f"{stem}.nrrd")
             if options.membership:
                 row |= _write_membership(pet, lesion, truth, settings, scratch / f"{stem}.membership.nrrd")
-        for comparison, stem in zip(comparisons, stems, strict=False):
+        for comparison, lesion, stem in zip(comparisons, lesions, stems, strict=False):
             write_table(scratch / f"{stem}.methods.csv", comparison.rows)
             votes = comparison.agreement_map
-            _write_map(scratch / f"{stem}.agreement.nrrd", votes.array, votes.grid)
+            _write_map(scratch / f"{stem}.agreement.nrrd", votes.array, votes.grid, lesion)
         write_table(scratch / TABLE, rows)
         if options.report:
             write_report(
@@ -135,8 +137,9 @@ def _settings(
 ) -> tuple[dict[str, Any], tuple[Doubt, ...]]:
     """The keywords of `delineate` with the CT and the profile made ready, and what they give every lesion to doubt."""
     settings = dict(options.settings)
-    chosen = [method for method, _ in parse_choices(options.compare).values()]
-    methods = [options.method, *(click.method for click in clicks if click.method), *chosen]
+    chosen = [(options.method, settings), *parse_choices(options.compare).values()]
+    voters = [voter for _, given in chosen for voter in parse_choices(given.get("voters", ())).values()]
+    methods = [*(method for method, _ in chosen + voters), *(click.method for click in clicks if click.method)]
     if ct and any(Need.CT in method_named(method).needs for method in methods):
         settings["ct"] = ct.aligned_with(pet, options.export)
     profile = settings.get("profile")
@@ -201,23 +204,13 @@ def _write_membership(
     pet: PetImage, lesion: Lesion, truth: Lesion | None, settings: Mapping[str, Any], path: Path
 ) -> dict[str, float]:
     made = fit(pet, lesion.provenance.seed or (), lesion.provenance.method, **_recipe(lesion, settings))
-    _write_map(path, made.membership, made.grid)
+    _write_map(path, made.membership, made.grid, lesion)
     return {"auc": roc(made.membership, made.grid, truth).auc} if truth else {}
 
 
-def _write_map(path: Path, values: np.ndarray, grid: Grid) -> None:
+def _write_map(path: Path, values: np.ndarray, grid: Grid, lesion: Lesion) -> None:
+    """A map can be exported like a mask, so it records its patient and frame of reference as a mask does."""
     from .volumes import write_volume  # the process that only directs a batch needs no SimpleITK
 
-    write_volume(path, np.asarray(values, np.float32), grid, {}, overwrite=False)
-
-
-def _file_stems(names: Sequence[str]) -> list[str]:
-    """A file name for each, distinct even where the file system ignores letter case and the form of accents."""
-    stems: dict[str, str] = {}
-    for name in names:
-        # Without dots, no lesion's mask can take the name of another's further files.
-        base = safe_name(unicodedata.normalize("NFC", name).replace(".", "_"))
-        choices = (base, *(f"{base}_{number}" for number in range(2, len(names) + 1)))
-        stem = next(choice for choice in choices if choice.casefold() not in stems)
-        stems[stem.casefold()] = stem
-    return list(stems.values())
+    values, bare = np.asarray(values, np.float32), Lesion(lesion.field, lesion.grid, lesion.space, path.stem)
+    write_volume(path, values, grid, {RECORD_KEY: bare.record(), STAMP_KEY: stamp(values, grid)}, overwrite=False)

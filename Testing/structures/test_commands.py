@@ -111,7 +111,7 @@ def test_imported_names_cannot_leave_the_folder_or_collide(ct, tmp_path, out, ca
     discs = [circle(9, CENTRE[2] + z) for z in (1.25, 3.75)]
     path = save(foreign_set(ct, {"../a": discs, "..:A": discs, "CON": discs, "Empty": []}), tmp_path / "rs.dcm")
     assert run("import", path, "--out", out.parent) == 0
-    assert sorted(one.name for one in out.parent.iterdir()) == ["_A_.nrrd", "_CON.nrrd", "_a.nrrd"]
+    assert sorted(one.name for one in out.parent.iterdir()) == ["_A_2.nrrd", "_CON.nrrd", "_a.nrrd"]
     assert "'Empty' is empty" in capsys.readouterr().out
     assert run("import", path, "--out", tmp_path / "none", "--roi", "empty") == 1
     assert not (tmp_path / "none").exists()

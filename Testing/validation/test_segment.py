@@ -5,7 +5,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from petfuzzy import ScannerProfile, delineate, read_mask, read_pet, write_pet
+from petfuzzy import ScannerProfile, delineate, read_mask, read_pet, read_series, write_pet
 from petfuzzy.agreement import dice
 from petfuzzy.cli import main
 from petfuzzy.geometry import Grid
@@ -115,6 +115,28 @@ def test_methods_are_compared_with_the_lesions_own(segment, tmp_path):
     assert table[0]["volume_ml"] == rows_in(tmp_path / "out")[0]["volume_ml"]
     assert set(np.unique(read_pet(tmp_path / "out" / "GTV1.agreement.nrrd").array)) == {0, 0.5, 1}
     assert "fixed-suv did not run" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_maps_record_their_patient_as_masks_do(demo, tmp_path):
+    pet, seed = demo / "study" / "pet", ",".join(map(str, LESIONS[2].seed))
+    words = ["--seed", seed, "--compare", "sbr", "--membership", "--no-report", "--out", str(tmp_path)]
+    assert main(["segment", str(pet), *words]) == 0
+    for name in ("GTV1.agreement", "GTV1.membership"):
+        shape = read_mask(tmp_path / f"{name}.nrrd")
+        assert (shape.name, shape.space, shape.provenance.edited) == (name, read_series(pet, "PET").space, False)
+
+
+def test_the_ct_reaches_a_voter_that_needs_it(demo, tmp_path):
+    study, seed = demo / "study", ",".join(map(str, LESIONS[2].seed))
+    words = ["--method", "consensus", "--set", "voters=petct-level-set,sbr,kmeans", "--ct", str(study / "ct")]
+    assert main(["segment", str(study / "pet"), "--seed", seed, *words, "--no-report", "--out", str(tmp_path)]) == 0
+    assert read_mask(tmp_path / "GTV1.nrrd").provenance.findings["voter_volumes_ml"]["petct-level-set"] > 5
+
+
+def test_numpys_numbers_can_be_recorded(image, tmp_path):
+    lesion = delineate(read_pet(image), (-28, 0, 0), "sbr", background=np.float32(1.5), step=np.int64(0))
+    lesion.write_mask(tmp_path / "mask.nrrd")
+    assert read_mask(tmp_path / "mask.nrrd").provenance.settings["background"] == 1.5
 
 
 def test_every_focus_over_a_threshold_is_outlined(segment, tmp_path):

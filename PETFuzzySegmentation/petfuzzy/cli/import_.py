@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..errors import PetFuzzyError
-from ..files import atomic_folder, safe_name
+from ..files import atomic_folder, free_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,13 +31,10 @@ def run(args: argparse.Namespace) -> int:
     images = args.ct or args.pet
     series = read_series(images, "CT" if args.ct else "PT", args.series) if images else None
     structures = StructureSet(args.structure_set, series, args.roi)
-    lines, taken = [], set()
+    lines, taken = [], set[str]()
     with atomic_folder(args.out, args.overwrite) as scratch:
         for lesion in structures:
-            stem = safe_name(lesion.name)
-            while stem.casefold() in taken:  # Windows and macOS ignore case
-                stem += "_"
-            taken.add(stem.casefold())
+            stem = free_name(lesion.name, taken)
             lesion.write_mask(scratch / f"{stem}.{args.format}")
             lines.append(f"{stem}.{args.format}: {lesion.volume_ml:.2f} ml")
         if not lines:

@@ -1,7 +1,6 @@
 """`petfuzzy segment`: from clicks to masks, measurements, a structure set and a report."""
 
 import argparse
-import math
 import re
 from dataclasses import replace
 from itertools import zip_longest
@@ -94,7 +93,8 @@ def print_result(pet: "PetImage", result: "Result", folder: Path) -> None:
     else:
         print("No structure set was written, as that needs DICOM images.")
     print(f"Wrote {', '.join(result.files)} in {folder}")
-    if others := sorted({path.name for path in folder.glob("*.nrrd")}.difference(result.files)):
+    present = {path.name for pattern in ("*.nrrd", "*.methods.csv") for path in folder.glob(pattern)}
+    if others := sorted(present.difference(result.files)):
         print(f"Also in that folder, but not from this run: {', '.join(others)}")
 
 
@@ -114,8 +114,6 @@ def _drawn_guidance(args: argparse.Namespace, pet: "PetImage") -> dict[str, Any]
         except ValueError:
             measured = [measure(pet, shape) for shape in _shapes(Path(args.background), pet)]
             guidance["background"] = sum(m.total for m in measured) / sum(m.volume_ml for m in measured)
-        if not 0 <= guidance["background"] < math.inf:
-            raise PetFuzzyError("The background must be a number, zero or more.")
     return guidance
 
 

@@ -13,8 +13,9 @@ from .stack import Stack, position_of, stack_slices
 def read_series(source: Source, modality: str = "CT", series_uid: str | None = None) -> Series:
     """The one series of `modality` in a folder and its sub-folders, in a list of files, or that a file belongs to.
 
-    Of a dynamic or gated PET, this is the last frame.
+    `modality` is "CT", or "PT" or "PET". Of a dynamic or gated PET, this is the last frame.
     """
+    modality = modality.upper().replace("PET", "PT")
     stack = read_stack(source, modality, series_uid)
     return series_of(stack, stack.frames[-1], modality)
 
