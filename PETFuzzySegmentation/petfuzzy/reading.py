@@ -35,10 +35,10 @@ def read_pet(
     of an image that states none. The other arguments are for DICOM: `series_uid` chooses among several series,
     `frame` (from 1) among the frames of a dynamic or gated one, and `overrides` supplies or corrects SUV inputs.
     """
-    path = _existing(path)
+    path = existing_path(path)
     if unit is not None and unit.lower() not in _SPELLINGS:
         raise PetFuzzyError(f"The unit must be one of {', '.join(UNITS)}.")
-    if _is_volume_file(path):
+    if is_volume_file(path):
         if series_uid or frame is not None or overrides:
             raise PetFuzzyError(f"A series, a frame or SUV inputs can be given only for DICOM, not for {path.name}.")
         from .pet_files import read_pet_file
@@ -79,8 +79,8 @@ def write_pet(pet: PetImage, path: str | Path, overwrite: bool = False) -> None:
 
 def read_ct(path: str | Path, series_uid: str | None = None) -> Image:
     """Read a CT's pixels, in Hounsfield units. `dicom.scan.read_series` is far quicker if they are not needed."""
-    path = _existing(path)
-    if not _is_volume_file(path):
+    path = existing_path(path)
+    if not is_volume_file(path):
         from .dicom.ct import read_ct_series
 
         return read_ct_series(path, series_uid)
@@ -96,7 +96,7 @@ def read_masks(path: str | Path) -> "list[Lesion]":
     """A lesion for each label of a label map or segment of a .seg.nrrd; one for a mask or a probability map."""
     from .mask_files import read_mask_file
 
-    return read_mask_file(_existing(path))
+    return read_mask_file(existing_path(path))
 
 
 def read_mask(path: str | Path) -> "Lesion":
@@ -107,7 +107,7 @@ def read_mask(path: str | Path) -> "Lesion":
     return first
 
 
-def _existing(path: str | Path) -> Path:
+def existing_path(path: str | Path) -> Path:
     try:
         Path(path).stat()
     except FileNotFoundError:
@@ -117,5 +117,5 @@ def _existing(path: str | Path) -> Path:
     return Path(path)
 
 
-def _is_volume_file(path: Path) -> bool:
+def is_volume_file(path: Path) -> bool:
     return path.is_file() and path.name.lower().endswith(_VOLUME_ENDINGS)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from .errors import PetFuzzyError
 from .lesion import Lesion
-from .reading import _existing, _is_volume_file, read_masks
+from .reading import existing_path, is_volume_file, read_masks
 from .series import Series
 
 
 def read_shapes(path: Path, name: str | None = None, series: Series | None = None) -> list[Lesion]:
     """Every label or ROI, or the one with this name. `series` is what a structure set was drawn on, if known."""
-    if _is_volume_file(_existing(path)):
+    if is_volume_file(existing_path(path)):
         shapes = read_masks(path)
         chosen = [shape for shape in shapes if name is None or shape.name.casefold() == name.casefold()]
         if not chosen:
