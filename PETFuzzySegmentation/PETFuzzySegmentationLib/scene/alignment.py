@@ -84,8 +84,11 @@ class Alignment:
         if self.state is State.OTHER_PATIENT:
             raise PetFuzzyError(self.describe())
         self.ct.requireShownTruly()
-        points = self.mapping.points(self._probes()).round(3).tolist()
-        self.scan.node.SetAttribute(_CONFIRMED, stored.pack({"pair": self._pair(), "points": points}))
+        self.scan.node.SetAttribute(_CONFIRMED, stored.pack({"pair": self._pair(), "points": self.shownPoints()}))
+
+    def shownPoints(self) -> list[list[float]]:
+        """Where points throughout the PET now lie on the CT."""
+        return self.mapping.points(self._probes()).round(3).tolist()
 
     def checkedOwnCt(self, ownCt: Ct) -> Ct:
         ours = self.scan.pet.space

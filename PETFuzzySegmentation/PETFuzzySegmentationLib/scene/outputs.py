@@ -3,6 +3,7 @@
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from petfuzzy import progress
 from petfuzzy.comparison import Comparison
@@ -14,7 +15,7 @@ from petfuzzy.structures.outcome import ExportCheck
 from petfuzzy.structures.rtstruct_writer import DEFAULT_LABEL, write_rtstruct
 
 from ..i18n import tr as _
-from .lesions import Lesions, Row
+from .lesions import Lesions
 from .session import Session
 
 
@@ -29,10 +30,15 @@ class Outputs:
     def __init__(self, session: Session, lesions: Lesions) -> None:
         self._session = session
         self._lesions = lesions
-        self._lastExport: tuple[list[Row], ExportCheck] | None = None
+        self._lastExport: tuple[Any, ExportCheck] | None = None
 
     def forget(self) -> None:
         self._lastExport = None
+
+    def state(self) -> Any:
+        """Equal for as long as the structure set would be the same: the lesions, the CT and the alignment."""
+        alignment = self._session.alignment()
+        return self._lesions.rows(), self._session.ctNode, alignment and alignment.shownPoints()
 
     def whyNoStructureSet(self) -> str | None:
         """None if one can be written now."""
@@ -76,7 +82,7 @@ class Outputs:
             label=label,
             overwrite=overwrite,
         )
-        self._lastExport = self._lesions.rows(), check
+        self._lastExport = self.state(), check
         return check
 
     def writeMasks(self, folder: Path, ending: str, overwrite: bool = False) -> list[str]:
@@ -107,7 +113,7 @@ class Outputs:
     def writeReport(
         self, path: Path, comparison: Comparison | None = None, anonymous: bool = False, overwrite: bool = False
     ) -> None:
-        """The export check is included only if no lesion has changed since."""
+        """The export check is included only if nothing that it describes has changed since."""
         from petfuzzy.report import write_report
 
         alignment, export = self._session.alignment(), self._lastExport
@@ -116,7 +122,7 @@ class Outputs:
             self._session.scan().pet,
             self._all(),
             ct=alignment.ctOnPet() if alignment else None,
-            export_check=export[1] if export and export[0] == self._lesions.rows() else None,
+            export_check=export[1] if export and export[0] == self.state() else None,
             comparisons=[comparison] if comparison else [],
             anonymous=anonymous,
             overwrite=overwrite,
