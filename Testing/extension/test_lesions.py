@@ -207,6 +207,25 @@ def test_two_patients_in_one_scene_are_not_mixed_up(desk, study, tmp_path):
     assert (desk.session.ctNode, desk.session.segmentationNode) == (desk.ct, first)
 
 
+def test_lesions_of_another_volume_without_files_are_doubted(desk, study):
+    desk.click(study.tumour)
+    first, other = desk.session.segmentationNode, desk.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    setVoxels(other, study.pet.array.copy(), study.pet.grid)
+    desk.session.choosePet(other)
+    desk.session.chooseSegmentation(first)
+    assert "another PET" in desk.lesions()[0].doubts[-1].message
+
+
+def test_lesions_pass_to_the_display_copy_when_the_loaded_volume_is_deleted(desk, study):
+    desk.click(study.tumour)
+    desk.scene.RemoveNode(desk.pet)
+    desk.session.suggest()
+    desk.click(study.node)
+    first, _ = desk.lesions()
+    assert np.array_equal(first.mask, study.expected.mask) and not first.provenance.edited
+    assert desk.session.scan().pet.is_suv and desk.outputs.whyNoStructureSet() is None
+
+
 def test_deleting_nodes_and_closing_the_scene_leave_clear_messages(desk, study):
     desk.click(study.tumour)
     desk.scene.RemoveNode(desk.session.scan().shown)
@@ -278,6 +297,16 @@ def test_the_effect_gives_the_same_lesion_far_from_the_others(desk, study):
     lesion = desk.lesions()[1]
     assert np.array_equal(lesion.mask, study.expected.mask)
     assert (lesion.name, lesion.provenance.method, lesion.provenance.edited) == ("Mine", "fcm-sw-refined", False)
+
+
+def test_the_effect_outlines_on_the_pet_when_the_editors_source_is_an_mr(desk, study):
+    desk.click(study.node)
+    editor = desk.editor(desk.session.segmentationNode.GetSegmentation().AddEmptySegment("", "Mine"))
+    hierarchy = slicer.vtkMRMLSubjectHierarchyNode.GetSubjectHierarchyNode(desk.scene)
+    hierarchy.SetItemAttribute(hierarchy.GetItemByDataNode(desk.ct), "DICOM.Modality", "MR")
+    editor.SetSourceVolumeNode(desk.ct)
+    effect_click(desk, editor, study.tumour)
+    assert desk.session.petNode is desk.pet and np.array_equal(desk.lesions()[1].mask, study.expected.mask)
 
 
 def test_the_effect_respects_masking_on_a_segmentation_of_the_users(desk, study):

@@ -162,6 +162,26 @@ def test_rois_of_the_planning_ct_are_measured_only_through_the_confirmed_registr
     assert dice(planning.logic.lesions.rows(node)[0].required(), study.expected) > 0.95
 
 
+def test_an_export_is_out_of_date_once_the_alignment_or_the_ct_changes(desk, study):
+    desk.click(study.tumour)
+    states = [desk.outputs.state()]
+    assert desk.outputs.state() == states[0]
+    desk.ct.SetAndObserveTransformNodeID(desk.transform(MOTION).GetID())
+    states.append(desk.outputs.state())
+    desk.session.chooseCt(None)
+    assert states[0] != states[1] and desk.outputs.state() not in states
+
+
+def test_another_patients_imported_contours_are_hidden_until_that_patient_is_back(desk, study, tmp_path):
+    write_rtstruct([study.expected], desk.session.alignment().ct.series, tmp_path / "rs.dcm")
+    node, _ = importStructureSet(desk.session, tmp_path / "rs.dcm")
+    write_series(tmp_path / "b", study.pet.array * 1000, study.pet.grid, "PT", PatientID="B", StudyInstanceUID="1.2.4")
+    for pet in (desk.load(tmp_path / "b", "PT"), desk.pet):
+        desk.session.choosePet(pet)
+        desk.logic.views.fuse(8, 0.5)
+        assert node.GetDisplayVisibility() == (pet is desk.pet)
+
+
 def test_the_table_and_the_report_keep_names_as_text(desk, study, tmp_path):
     desk.outliner.rename(desk.outliner.click(flipPoints(study.tumour)).segmentId, "=<b>1</b>")
     desk.outputs.writeTable(tmp_path / "table.csv")

@@ -51,6 +51,8 @@ class PETFuzzyStructureSetPlugin(DICOMPlugin):
                 for exportable in exportables:
                     name = freeName([folder, scratch], "rtstruct", ".dcm")
                     with logic.session.choosing(_nodeOf(exportable.subjectHierarchyItemID)):
+                        if not logic.session.ctNode:  # the dialog could not say that the PET was used instead
+                            raise PetFuzzyError(_("Choose the planning CT in PET Fuzzy Segmentation first."))
                         logic.outputs.writeStructureSet(scratch / name, label=exportable.tag("StructureSetLabel"))
         except PetFuzzyError as error:
             return str(error)

@@ -36,24 +36,29 @@ class ExportPanel(Panel):
     def reset(self) -> None:
         super().reset()
         self.ui.basePath.currentPath = ""
+        self._reportedOn = None
 
     def refresh(self) -> None:
         ui, rows = self.ui, self.workspace.rows
+        reason = state = None
         try:
-            reason = self.logic.outputs.whyNoStructureSet() if self.workspace.scan else None
+            if self.workspace.scan:
+                reason, state = self.logic.outputs.whyNoStructureSet(), self.logic.outputs.state()
         except PetFuzzyError as error:
             reason = str(error)
         for button in (ui.tableButton, ui.nrrdButton, ui.niftiButton, ui.reportButton):
             button.enabled = bool(rows)
         ui.exportButton.enabled = bool(rows) and not reason
         show(ui.target, WARNING + reason if reason else self._target() if self.workspace.scan else "")
-        if self._reportedOn not in (None, [row.segment for row in rows]):
+        if self._reportedOn not in (None, state):
             self._reportedOn = None
-            self.warn(_("The lesions have changed since the last export."))
+            self.warn(_("The lesions, the CT or the alignment have changed since the last export."))
 
     def _target(self) -> str:
-        if ct := self.session.ctNode:
-            return _("The structure set will refer to the CT “{name}”.").format(name=ct.GetName())
+        if alignment := self.session.alignment():
+            ct = alignment.ct
+            text = _("The structure set will refer to the CT “{name}” ({identity}).")
+            return text.format(name=ct.node.GetName(), identity=sources.identity(ct.node, ct.series))
         return _("No CT is chosen, so the structure set will refer to the PET.")
 
     def _newPath(self, stem: str, ending: str = "") -> Path:
@@ -81,7 +86,7 @@ class ExportPanel(Panel):
             lines.append(
                 _("Added to the DICOM database.") if isAdded else WARNING + _("No DICOM database took the file.")
             )
-        self._reportedOn = [row.segment for row in self.logic.lesions.rows()]
+        self._reportedOn = self.logic.outputs.state()
         self.say("\n".join(lines))
 
     def _saveTable(self) -> None:

@@ -9,7 +9,7 @@ from petfuzzy.errors import PetFuzzyError
 
 from ..application.sample_data import loadSample
 from ..i18n import tr as _
-from ..scene import mip
+from ..scene import mip, sources
 from ..scene.scan import Scan, ScanSettings
 from ..scene.views import windowTop
 from .panel import WARNING, Panel, fillTable, show
@@ -53,7 +53,7 @@ class ImagesPanel(Panel):
         ui.ctSelector.enabled = ui.suvGroup.enabled = bool(node)
         ui.fuseButton.enabled = ui.rotateBox.enabled = bool(scan)
         ui.rotateBox.checked = any(view.GetAnimationMode() for view in _threeDViews())
-        show(ui.unitStatus, self._status(scan))
+        show(ui.unitStatus, "\n".join(filter(None, [_patient(scan), self._status(scan)])))
         record = scan.pet.suv if scan else None
         inputs = [(one.name, one.value, one.source) for one in record.inputs] if record else []
         fillTable(ui.suvTable, (_("Input"), _("Value"), _("From")), inputs, maxRows=12)
@@ -136,6 +136,16 @@ class ImagesPanel(Panel):
         remember(WINDOW_KEY, self.ui.windowBox.value)
         remember(OPACITY_KEY, self.ui.opacitySlider.value / 100)
         self.workspace.fuse()
+
+
+def _patient(scan: Scan | None) -> str:
+    """Series of different patients often have the same name."""
+    if not scan or not (identity := sources.identity(scan.node, scan.pet.series)):
+        return ""
+    text = _("Patient: {identity}.").format(identity=identity)
+    if sources.hasOtherPatients(scan.node):
+        text += "\n" + WARNING + _("Another patient is loaded too. Check that this is the PET you mean.")
+    return text
 
 
 def _threeDViews() -> list[slicer.vtkMRMLViewNode]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import qt
+import slicer
 
 from petfuzzy.errors import PetFuzzyError
 
@@ -111,6 +113,9 @@ class SelectedPanel(Panel):
 
     def _edit(self) -> None:
         segmentId, shown = self._id(), self.session.scan().shown
+        # Slicer gives no progress of its own, and cannot be interrupted.
+        self.say(_("Opening Segment Editor. With lesions far apart, this takes some seconds."))
+        slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
         self.logic.outliner.makeRoomToEdit(self.session.segments().read())
         self._editor.begin(self.session.segmentationNode, segmentId, shown)
 

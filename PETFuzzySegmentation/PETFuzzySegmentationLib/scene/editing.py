@@ -23,7 +23,7 @@ class EditorClick:
         """`editor` is a vtkMRMLSegmentEditorNode, and `view` the slice composite node of the click."""
         self._logic, self._node, self._segmentId = logic, editor.GetSegmentationNode(), editor.GetSelectedSegmentID()
         session, source = logic.session, editor.GetSourceVolumeNode()
-        if source and sources.modality(source) != "CT":
+        if source and sources.modality(sources.original(source)) in ("PT", None):
             session.choosePet(source)
         session.suggest()
         scan = session.scan()

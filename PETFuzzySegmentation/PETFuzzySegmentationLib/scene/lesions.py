@@ -16,11 +16,11 @@ from petfuzzy.provenance import Doubt
 from petfuzzy.space import Space
 
 from ..i18n import tr as _
-from . import sources, stored
+from . import stored
 from .conversion import Node
 from .placement import Placement
 from .scan import Scan
-from .segmentation import isOwn, petOf
+from .segmentation import isOwn, petOf, spacesOf
 from .segments import BASIS_TAG, Segment, asEdited
 from .session import Session
 from .shapes import reachesEditableEdge
@@ -66,7 +66,7 @@ class Lesions:
         probes = Placement.of(node).to(scan.placement).points(scan.pet.grid.corners()).round(3).tolist()
         known = self._known
         self._known = {key: kept for key, kept in known.items() if key[0] is not node and key[0].GetScene()}
-        rows, drawnOn = [], _spacesOf(node)
+        rows, drawnOn = [], spacesOf(node)
         for segment in self._session.segments(node).read():
             state, row = known.get((node, segment.id), (None, None))
             row = self._row(node, segment, scan, drawnOn, row if state == (segment, scan, probes) else None)
@@ -99,12 +99,15 @@ class Lesions:
                     moved = Doubt("moved", _("A transform has moved this contour against the PET. Check it."))
                     lesion = asEdited(replace(lesion, doubts=(*lesion.doubts, moved)))
                 lesion = replace(lesion, doubts=(*lesion.doubts, *_doubts(node, segment, lesion, scan)))
+            elif petOf(node):  # without DICOM files, nothing shows whether that was even the same patient
+                borrowed = Doubt("other-pet", _("This contour was made on another PET than the one measured here."))
+                lesion = replace(lesion, doubts=(*lesion.doubts, borrowed))
             return Row(segment, scan.pet, lesion)
         except PetFuzzyError as error:
             return Row(segment, scan.pet, None, str(error))
 
     def requireOnPet(self, node: Node, segment: Segment) -> None:
-        self._requireOnPet(_space(segment, _spacesOf(node)), self._session.scan())
+        self._requireOnPet(_space(segment, spacesOf(node)), self._session.scan())
 
     def _requireOnPet(self, space: Space, scan: Scan) -> None:
         """Coordinates from another frame of reference mean something only through a confirmed alignment."""
@@ -132,12 +135,6 @@ def _doubts(node: Node, segment: Segment, lesion: Lesion, scan: Scan) -> Iterato
     seed, basis = lesion.provenance.seed, stored.unpack(segment.tags.get(BASIS_TAG))
     if seed and basis and basis != scan.basisAt(seed):
         yield Doubt("stale", _("The SUV or the frame was changed after this contour was made. Outline it again."))
-
-
-def _spacesOf(node: Node) -> list[Space]:
-    """Of the volume that a segmentation was drawn on, and of the segmentation itself."""
-    volume = petOf(node) or sources.original(node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()))
-    return [sources.spaceOf(each) for each in (volume, node) if each]
 
 
 def _space(segment: Segment, drawnOn: list[Space]) -> Space:

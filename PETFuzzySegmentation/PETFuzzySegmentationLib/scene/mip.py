@@ -2,19 +2,17 @@
 
 import numpy as np
 
-from . import sources
 from .conversion import Node, VtkObject
 from .scan import Scan
+
+MIP = "PETFuzzy.mip"  # marks our volume renderings
 
 
 def showMip(scan: Scan, top: float, view: Node, rendering: VtkObject) -> None:
     """Dark on white, from 0 to `top`. `rendering` is the Volume Rendering module's logic."""
-    for other in view.GetScene().GetNodesByClass("vtkMRMLVolumeRenderingDisplayNode"):
-        volume = sources.original(other.GetVolumeNode())
-        if volume and volume.GetImageData() and sources.modality(volume) == "PT":
-            other.SetVisibility(False)
     display = rendering.GetFirstVolumeRenderingDisplayNode(scan.shown)
     display = display or rendering.CreateDefaultVolumeRenderingNodes(scan.shown)
+    display.SetAttribute(MIP, "1")
     display.SetFollowVolumeDisplayNode(False)
     properties = display.GetVolumePropertyNode().GetVolumeProperty()
     properties.ShadeOff()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from petfuzzy.geometry import Grid
+from petfuzzy.space import Space
 
 from ..i18n import tr as _
 from . import sources, stored
@@ -16,6 +17,7 @@ from .shapes import isSameLattice, latticeOf, setEditableRegion
 # Room around the lesions for Segment Editor: enough to grow a CTV, but less where they span much of the body.
 EDITING_MARGIN_MM, NARROW_MARGIN_MM, ROOMY_VOXELS = 50, 20, 50e6
 _PET_ROLE = "PETFuzzy.pet"
+_SHOWN_ROLE = "PETFuzzy.shown"
 _PLACED = "PETFuzzy.placed"
 
 
@@ -34,8 +36,9 @@ def emptySegmentation(scene: Scene, name: str, placement: Placement) -> Node:
 
 def newSegmentation(scan: Scan) -> Node:
     placement = scan.placement
-    node = emptySegmentation(scan.node.GetScene(), _("PET lesions"), placement)
+    node = emptySegmentation(scan.node.GetScene(), _("Lesions on {pet}").format(pet=scan.node.GetName()), placement)
     node.SetNodeReferenceID(_PET_ROLE, scan.node.GetID())
+    node.SetNodeReferenceID(_SHOWN_ROLE, scan.shown.GetID())
     node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), scan.shown.GetID())
     sources.fileBeside(node, scan.node)
     lattice = _lattice(scan, placement.hardened)
@@ -45,7 +48,14 @@ def newSegmentation(scan: Scan) -> Node:
 
 
 def petOf(segmentation: Node) -> Node:
-    return segmentation.GetNodeReference(_PET_ROLE)
+    """If the loaded volume is deleted as a duplicate, its display copy takes its place."""
+    return segmentation.GetNodeReference(_PET_ROLE) or segmentation.GetNodeReference(_SHOWN_ROLE)
+
+
+def spacesOf(node: Node) -> list[Space]:
+    """Of the volume that a segmentation was drawn on, and of the segmentation itself."""
+    volume = petOf(node) or sources.original(node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()))
+    return [sources.spaceOf(each) for each in (volume, node) if each]
 
 
 def isOwn(segmentation: Node, pet: Node) -> bool:

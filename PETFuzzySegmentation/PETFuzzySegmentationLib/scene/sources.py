@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import slicer
 
+from petfuzzy.series import Series
 from petfuzzy.space import Space
 
 from .conversion import Node, Scene
@@ -49,6 +50,20 @@ def spaceOf(node: Node) -> Space:
     patient = seriesAttribute(node, "PatientID", "Patient")
     invented = patient == "Patient-" + seriesAttribute(node, "StudyInstanceUID", "Study")  # by the loader, if empty
     return Space.of(seriesAttribute(node, "FrameOfReferenceUID"), None if invented else patient)
+
+
+def identity(node: Node, series: Series | None) -> str:
+    """The patient and the study's date, from the files or else the subject hierarchy; "" if neither has them."""
+    name, number, date = (
+        str(series.header.get(keyword) or "") if series else seriesAttribute(node, keyword, level)
+        for keyword, level in (("PatientName", "Patient"), ("PatientID", "Patient"), ("StudyDate", "Study"))
+    )
+    date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date)
+    return ", ".join(dict.fromkeys(filter(None, (name.replace("^", " ").strip(), number, date))))
+
+
+def hasOtherPatients(pet: Node) -> bool:
+    return any(spaceOf(node).other_patient(spaceOf(pet)) for node in volumes(pet.GetScene()))
 
 
 def fileBeside(node: Node, neighbour: Node) -> None:

@@ -14,8 +14,9 @@ from petfuzzy.lesion import Color, Lesion
 from ..i18n import tr as _
 from . import sources
 from .conversion import LABELS, Node, flipMatrix, flipPoints, setVoxels, surfaceOf, toArray, toVtkMatrix
+from .mip import MIP
 from .scan import Scan
-from .segmentation import petOf
+from .segmentation import petOf, spacesOf
 from .session import Session
 
 _HEAT, _GREY, _INVERTED, _RAINBOW = (
@@ -26,6 +27,7 @@ _HEAT, _GREY, _INVERTED, _RAINBOW = (
 )
 _MAPS = ("membership", "agreement")
 _COLORS = " colors"  # after a purpose, names its colour table
+_HIDDEN = "PETFuzzy.hidden"  # marks what is shown again with its own patient
 SOFT_TISSUE = (400, 40)  # window and level, HU
 
 
@@ -44,7 +46,7 @@ class Views:
         self._nodes: dict[str, Node] = {}
 
     def fuse(self, suvTop: float, opacity: float) -> None:
-        """The PET in colour over the CT or, with none, dark on white; slices linked; other PETs' lesions hidden."""
+        """The PET in colour over the CT or, with none, dark on white; slices linked; other scans' things hidden."""
         scan, ct = self._session.scan(), self._session.ctNode
         self.remove(*_MAPS)
         top = windowTop(scan, suvTop)
@@ -52,9 +54,24 @@ class Views:
         if ct:
             _window(ct, SOFT_TISSUE[1] - SOFT_TISSUE[0] / 2, SOFT_TISSUE[1] + SOFT_TISSUE[0] / 2, _GREY)
         self._layers(ct or scan.shown, scan.shown if ct else None, opacity)
+        self._hideOthers(scan)
+
+    def _hideOthers(self, scan: Scan) -> None:
+        """Another patient's contours, or another scan's projection, would be taken for this one's."""
         for node in self._scene.GetNodesByClass("vtkMRMLSegmentationNode"):
+            isForeign = any(space.other_patient(scan.pet.space) for space in spacesOf(node))
             if petOf(node):
                 node.SetDisplayVisibility(petOf(node) is scan.node)
+            elif node.GetDisplayVisibility() if isForeign else node.GetAttribute(_HIDDEN):
+                node.SetDisplayVisibility(not isForeign)
+                node.SetAttribute(_HIDDEN, "1" if isForeign else None)
+        for display in self._scene.GetNodesByClass("vtkMRMLVolumeRenderingDisplayNode"):
+            volume = display.GetVolumeNode()
+            if not volume or volume is scan.shown or not volume.GetImageData():
+                continue
+            isPet = display.GetAttribute(MIP) or sources.modality(sources.original(volume)) == "PT"
+            if isPet or sources.spaceOf(volume).other_patient(scan.pet.space):
+                display.SetVisibility(False)
 
     def blend(self, ownCt: Node) -> None:
         """The PET's own CT in green over the planning CT in magenta: where they agree, the picture is grey."""

@@ -22,6 +22,7 @@ from petfuzzy.methods import DEFAULT_METHOD, METHODS
 from petfuzzy.synthetic import write_series, write_study
 from petfuzzy.synthetic.writer import BQML_PER_SUV, WEIGHT_KG
 
+from ..application.dicom_plugin import PETFuzzyStructureSetPlugin
 from ..application.sample_data import SAMPLE_NAME
 from ..panels.workspace import FOLDER_KEY, OPACITY_KEY, WINDOW_KEY
 from ..scene.session import MODULE_NAME
@@ -296,14 +297,24 @@ class Walk:
         identity: dict[str, Any] = {"PatientID": "OTHER", "StudyInstanceUID": "2.25.3", "PatientName": "Other^Torso"}
         write_series(self.folder / "b", self.pet.array * BQML_PER_SUV, grid, "PT", positions=positions, **identity)
         other = user.loadDicom(self.folder / "b")
+        check.assertRegex(panel.images.ui.unitStatus.text, "Synthetic Torso, PETFUZZY-DEMO.*\n.*Another patient")
+        user.press(panel.images.ui.fuseButton)
         user.press(panel.lesions.ui.clickButton)
         user.chooseNode(panel.images.ui.petSelector, other)
+        check.assertIn("Other Torso, OTHER", panel.images.ui.unitStatus.text)
+        check.assertEqual(panel.export.ui.message.text, "")
+        projections = slicer.util.getNodesByClass("vtkMRMLVolumeRenderingDisplayNode")
+        check.assertEqual({display.GetVisibility() for display in projections}, {0})
         check.assertFalse(user.lesions or panel.images.ui.ctSelector.currentNode())
         user.press(panel.lesions.ui.clickButton)
         user.click(self.node)
         written = pydicom.dcmread(self._exported(panel.export.ui.exportButton, "*.dcm"))
         check.assertEqual((written.PatientID, len(written.StructureSetROISequence)), ("OTHER", 1))
-        session = panel.workspace.logic.session
+        session, plugin = panel.workspace.logic.session, PETFuzzyStructureSetPlugin()
+        item = slicer.mrmlScene.GetSubjectHierarchyNode().GetItemByDataNode(session.segmentationNode)
+        (exportable,) = plugin.examineForExport(item)
+        exportable.directory = str(self.folder / "refused")
+        check.assertIn("Choose the planning CT", plugin.export([exportable]))
         for node in (session.segmentationNode, session.scan().shown, other):
             slicer.mrmlScene.RemoveNode(node)
             user.wait()
