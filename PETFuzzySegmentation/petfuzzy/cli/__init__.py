@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if argv is None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, so that no scratch files are left
-        atexit.register(gc.freeze)  # the last garbage collections would take a tenth of an export's time
+        atexit.register(gc.freeze)  # the last garbage collections would only delay the exit
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe's code page lacks most scripts
     parser = argparse.ArgumentParser(prog="petfuzzy", description="Outline tumours on PET with one click.")
