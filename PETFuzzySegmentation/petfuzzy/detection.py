@@ -1,5 +1,6 @@
 """Proposes every focus of uptake over a threshold."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +19,8 @@ from .provenance import Doubt, Provenance
 from .steps.shapes import grown
 
 MAX_FOCI = 300
-OVERLAP = 0.02
+OVERLAP = 0.02  # the share of a contour that may lie in an earlier one
+SPREAD = 20  # a diffuse contour of this many times the focus's volume is the tissue around it
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ def find_lesions(pet: PetImage, threshold: float, min_volume_ml: float = 0.3, **
 
     Normal organs are proposed like anything else. `settings` are those of `delineate`.
     """
+    if not threshold > 0:
+        raise PetFuzzyError("The threshold must be a number above zero.")
     pending = _foci(pet, threshold, min_volume_ml)
     found: list[Lesion] = []
     while pending:
@@ -79,14 +83,16 @@ def _foci(pet: PetImage, threshold: float, min_volume_ml: float) -> list[_Focus]
 
 
 def _outlined(pet: PetImage, focus: _Focus, found: list[Lesion], settings: dict[str, Any]) -> Lesion:
-    try:
+    with suppress(NoFocus):
         lesion = delineate(pet, focus.hottest, **settings)
         # Earlier contours stay as they are, and no volume is counted twice.
         if overlapped := [other for other in found if shared_ml(lesion, other) > OVERLAP * lesion.volume_ml]:
             settings = settings | {"avoid": (*Guidance(avoid=settings.get("avoid", ())).avoid, *overlapped)}
             lesion = delineate(pet, focus.hottest, **settings)
-        return lesion
-    except NoFocus:
-        doubt = Doubt("threshold-only", "The focus hardly stands out, so its contour is simply the threshold's.")
-        made = Provenance("threshold")
-        return Lesion.from_mask(focus.mask, focus.grid, space=pet.space, provenance=made, doubts=(doubt,))
+        diffuse = any(doubt.code == "diffuse" for doubt in lesion.doubts)
+        if not diffuse or lesion.volume_ml < SPREAD * np.count_nonzero(focus.mask) * focus.grid.voxel_ml:
+            return lesion
+    doubt = Doubt("threshold-only", "The focus has no clear edge of its own, so its contour is simply the threshold's.")
+    return Lesion.from_mask(
+        focus.mask, focus.grid, space=pet.space, provenance=Provenance("threshold"), doubts=(doubt,)
+    )

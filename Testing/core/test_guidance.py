@@ -142,3 +142,5 @@ def test_every_focus_over_a_threshold_is_found_once_hottest_first():
     found = petfuzzy.find_lesions(pet, 2.5)
     assert np.array([lesion.centroid for lesion in found]) == pytest.approx(np.array(centres), abs=1.5)
     assert [lesion.name for lesion in found] == ["GTV1", "GTV2", "GTV3", "GTV4"]
+    with pytest.raises(PetFuzzyError, match="above zero"):
+        petfuzzy.find_lesions(pet, -1)

@@ -23,7 +23,7 @@ MESSAGES = {
     "waist": "The contour has a waist, and may hold touching nodes. The next smaller region splits it there.",
     "larger-region": "The lesion lies in a larger region of uptake, of about {:.0f} ml, which was left out.",
     "smaller-region": "The contour holds a hotter region, of about {:.0f} ml, which may be the lesion.",
-    "resolution": "At {:.0f} mm across, the lesion is near the resolution limit, so its volume is uncertain.",
+    "resolution": "The lesion, as large as a ball of {:.0f} mm, is near the resolution limit. Its volume is uncertain.",
     "image-edge": "The contour reaches the edge of the image, and the lesion may go on beyond it.",
     "diffuse": "Much of the contour is far dimmer than its peak, and may be normal or inflamed tissue.",
     "off-click": "The contour lies away from the click. Check that it is the lesion you meant.",

@@ -55,15 +55,17 @@ class Fit:
             raise PetFuzzyError(f"The tightness must be from -1 (looser) to 1 (tighter), not {tightness}.")
         region = self.region
         with_core = not self.exact if core is None else core
-        values = self._filled if with_core else np.minimum(self._own, self._filled) if self.rounding_mm else self._own
+        values = self._filled if with_core else self._rim
         if tightness and self.exact:
-            values = _clicked(region, self.grid, np.minimum(values - EXACT_TIGHTNESS * tightness, self._open))
+            values = np.minimum(values - EXACT_TIGHTNESS * tightness, self._open)
         elif tightness:
             values = moved(values, self.grid.spacing, -tightness * TIGHTNESS_FWHM * region.fwhm_mm)
             values = np.minimum(values, self._open)
-        mask = values >= EDGE
-        if not mask.any():
+        if values.max() < EDGE:
             raise PetFuzzyError("The contour is so tight that nothing is left of it.")
+        if values is not self._own:  # cores, rounding and moving may each leave specks
+            values = _clicked(region, self.grid, values)
+        mask = values >= EDGE
         chosen = ({"tightness": float(tightness)} if tightness else {}) | ({} if core is None else {"core": bool(core)})
         details |= {
             "space": region.pet.space,
@@ -115,6 +117,10 @@ class Fit:
         if self.rounding_mm:
             values = np.minimum(self._rounded(values), self._open)
         return values
+
+    @property
+    def _rim(self) -> np.ndarray:
+        return np.minimum(self._own, self._filled) if self.rounding_mm else self._own
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
         region, grid = self.region, self.grid
