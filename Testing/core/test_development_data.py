@@ -1,8 +1,14 @@
 """The accuracy that the manual states, by the data's own independent scorer."""
 
 import runpy
+from dataclasses import replace
 
+import numpy as np
 import pytest
+from scipy import ndimage, special
+
+import petfuzzy
+from shapes import ball_ml
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +45,19 @@ def test_phantom_spheres(scored):
     results = scored("nema")
     assert mean(results, "dice") >= 0.90
     assert mean(results, "dv", abs) <= 8
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_lesions_added_to_a_real_patient_never_flood_the_body(data, cut):
+    pet, rng = petfuzzy.read_pet(data / "patient" / "pet"), np.random.default_rng(0)
+    smooth = ndimage.uniform_filter(pet.array, 5)
+    warm = np.argwhere((smooth > 1) & (ndimage.maximum_filter(smooth, 9) < 3))  # neck, mediastinum, liver and bowel
+    for voxel in warm[rng.integers(len(warm), size=15)]:
+        centre = pet.grid.to_patient(voxel)
+        array = pet.array + 4 * smooth[tuple(voxel)] * special.ndtr((11 - pet.grid.distances_to(centre)) / 3.2)
+        window = (slice(0, voxel[0] + 1 if cut else len(array)), *(slice(0, n) for n in array.shape[1:]))
+        lesion = petfuzzy.delineate(replace(pet, array=array[window], grid=pet.grid.crop(window)), centre)
+        assert 0.4 < lesion.volume_ml / ball_ml(11) < 1.6
 
 
 @pytest.mark.parametrize("clusters", [5, 6, 7])

@@ -14,6 +14,7 @@ STEP = 0.05  # between levels, in log uptake
 STEEP = 0.08  # per mm; steepness saturates here, so that a hot spot's edge does not outshine the tumour's
 GRADUAL = 0.2  # the most that log volume grows in a step without the level set having spilt over
 ORDINARY = 4.5  # normal tissues reach about this uptake
+FLOOD_ML = 130  # a smaller region that is cut short is likelier a lesion at the image's edge than a flood
 LARGE_ML = 2500  # beyond this, a region is likelier a part of the body than a tumour
 VALLEY = 0.96  # steepness must sink to this share between two humps for them to be two regions
 FACE_AREA = 1.5  # counting voxel faces overstates a smooth surface by this factor, on average
@@ -79,7 +80,8 @@ class Levels:
         leaps = np.maximum(gains - GRADUAL, 0) * (self.uptake < ORDINARY)
         growth = (GROWTH_WEIGHT * np.minimum(gains, GRADUAL) - LEAP_WEIGHT * leaps)[::-1].cumsum()[::-1]
         growth -= np.maximum(size - np.log(LARGE_ML), 0) * SIZE_WEIGHT
-        shape = COMPACTNESS_WEIGHT * np.log(self.compactness) - cut_weight * self.cut
+        cut = self.cut * np.minimum(self.volume_ml / FLOOD_ML, 1)
+        shape = COMPACTNESS_WEIGHT * np.log(self.compactness) - cut_weight * cut
         return np.log(self.steepness) + growth + shape
 
     @cached_property
