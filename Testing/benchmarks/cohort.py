@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -57,8 +58,18 @@ def peak_megabytes(scratch, command):
 def batches(scratch):
     count = COHORT_SIZES[0]
     one, two = (seconds(partial(afresh, scratch, *batch_command(scratch, count, jobs))) for jobs in (1, 2))
-    yield f"`batch`, {count} cases with truths and reports, 1 process", f"{one:.1f} s"
-    yield "The same on 2 processes", f"{two:.1f} s, {one / two:.2f}× as fast"
+    yield f"`batch`, {count} cases with truths and reports, `--jobs 2`", f"{two:.1f} s"
+    yield (
+        "The same with `--jobs 1`, its main process free to use the other core",
+        f"{one:.1f} s, {one / two:.2f}× as long",
+    )
+    if hasattr(os, "sched_setaffinity"):
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(cores)})
+        one = seconds(partial(afresh, scratch, *batch_command(scratch, count, 1)))
+        os.sched_setaffinity(0, cores)
+        yield "The same on one core", f"{one:.1f} s, {one / two:.2f}× as long"
+    afresh(scratch, *batch_command(scratch, count, 2))
     resumed = seconds(partial(run, scratch, *batch_command(scratch, count, 2)))
     yield "The same with every case done: start-up, checks and summary", f"{resumed:.1f} s"
     for count in COHORT_SIZES:

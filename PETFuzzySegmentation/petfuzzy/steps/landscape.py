@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ..geometry import Index, Point, highest_voxel
 from .basins import Basins
-from .levels import CUT_WEIGHT, LOWEST, Levels
+from .levels import CUT_WEIGHT, LOWEST, ORDINARY, Levels
 from .view import View
 
 CLICK_SLACK = 0.85  # a level set holds a click that has this share of its level
@@ -19,6 +19,7 @@ SMALLEST_ML = 0.5  # a hump of fewer voxels is the noise on top of a lesion
 ORGAN_ML = 150
 ORGAN_FLAT = 0.57
 ORGAN_SUV = 4.5
+SHARPER = 1.2  # or it has ordinary uptake, and the lesion's edge is this much steeper than its own
 NEARLY_FLAT = 0.65  # a click on a focus in such a plateau is in doubt, whatever the plateau's size and uptake
 
 
@@ -104,7 +105,9 @@ class Landscape:
     def _is_organ(self, outer: int, inner: int) -> bool:
         uptake, flatness = self.levels.plateau(outer, inner)
         warm = self.view.tissue_suv is None or uptake * self.view.tissue_suv <= ORGAN_SUV
-        return bool(self.levels.volume_ml[outer] >= ORGAN_ML and warm and flatness <= ORGAN_FLAT)
+        steepness = self.levels.steepness
+        sharper = uptake < ORDINARY and steepness[inner] >= SHARPER * steepness[outer]
+        return bool(sharper or (self.levels.volume_ml[outer] >= ORGAN_ML and warm and flatness <= ORGAN_FLAT))
 
     @cached_property
     def _raised(self) -> np.ndarray:
