@@ -6,7 +6,6 @@ from typing import Any
 
 from . import progress
 from .errors import PetFuzzyError
-from .geometry import Point
 from .guidance import Guidance, as_points
 from .image import PetImage
 from .lesion import PALETTE, Lesion
@@ -72,22 +71,15 @@ def delineate_all(
 ) -> list[Lesion]:
     """One lesion for each seed, named GTV1, GTV2 ... by default. Clicks in one region split it between them."""
     points = as_points(seeds, "seed")
-    lesions = [delineate(pet, seed, method, **settings) for seed in progress.track(points, "Outlining lesions")]
-    for number in range(len(points)):
-        lesion = apart_from(points[:number] + points[number + 1 :], lesions[number], pet, method, **settings)
+    excluded = as_points(settings.pop("exclude", None), "exclude")
+    lesions = []
+    for number, seed in enumerate(progress.track(points, "Outlining lesions")):
+        lesion = delineate(pet, seed, method, exclude=excluded, **settings)
+        others = points[:number] + points[number + 1 :]
+        if swallowed := tuple(point for point in others if lesion.contains(point)):
+            lesion = delineate(pet, seed, method, exclude=excluded + swallowed, **settings)
+            doubt = Doubt("shared", "Another lesion's click lies in the same uptake, which was divided between them.")
+            lesion = replace(lesion, doubts=(*lesion.doubts, doubt))
         name = (names[number] if number < len(names) else None) or f"GTV{number + 1}"
-        lesions[number] = replace(lesion, name=name, color=PALETTE[number % len(PALETTE)])
+        lesions.append(replace(lesion, name=name, color=PALETTE[number % len(PALETTE)]))
     return lesions
-
-
-def apart_from(
-    others: Sequence[Point], lesion: Lesion, pet: PetImage, method: str = DEFAULT_METHOD, **settings: Any
-) -> Lesion:
-    """The lesion, which `delineate` made with these settings, less what belongs to other lesions' clicks in it."""
-    swallowed = tuple(point for point in others if lesion.contains(point))
-    if not swallowed:
-        return lesion
-    settings["exclude"] = as_points(settings.get("exclude"), "exclude") + swallowed
-    part = delineate(pet, lesion.provenance.seed or (), method, **settings)
-    doubt = Doubt("shared", "Another lesion's click lies in the same uptake, which was divided between them.")
-    return replace(part, doubts=(*part.doubts, doubt))

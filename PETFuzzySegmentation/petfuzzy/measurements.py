@@ -116,5 +116,4 @@ def _peak_kernel(grid: Grid) -> np.ndarray:
     reach = np.ceil(PEAK_RADIUS_MM / grid.spacing).astype(int)
     parts = np.ceil(grid.spacing / 0.3).astype(int)
     fine = Grid(tuple(2 * reach + 1), -reach @ grid.steps, grid.steps).refine(parts)
-    offsets = fine.to_patient(np.moveaxis(np.indices(fine.shape), 0, -1))
-    return block_mean(np.linalg.norm(offsets, axis=-1) <= PEAK_RADIUS_MM, parts).astype(float)
+    return block_mean(fine.distances_to((0, 0, 0)) <= PEAK_RADIUS_MM, parts).astype(float)

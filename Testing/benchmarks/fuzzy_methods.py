@@ -2,11 +2,11 @@
 
 import runpy
 from contextlib import nullcontext
-from functools import cache
 from unittest.mock import patch
 
 import numpy as np
 import SimpleITK as sitk
+from accuracy import read
 from stopwatch import DATA, print_header, print_row
 
 import petfuzzy
@@ -30,11 +30,6 @@ WITHOUT = {
     "Cores": ({"core": False}, nullcontext()),
     "Rounding": ({}, patch.object(Fit, "_rounded", lambda self, values: values)),
 }
-
-
-@cache
-def read(path):
-    return petfuzzy.read_pet(path, unit=None if path.is_dir() else "SUVbw")
 
 
 def score(name, clicks=1, **options):

@@ -13,6 +13,7 @@ from .samples import Samples
 from .solver import memberships, solve
 from .wavelet import B3, detail_plane, scale_for, wavelet_weight
 
+LAMBDA, TAU = 3.0, 0.36  # the paper's weight and threshold of the wavelet plane
 TOLERANCE = 1e-3
 MAX_ITERATIONS = 300
 MAX_CLUSTERS = 16
@@ -65,8 +66,8 @@ def fcm_sw(
     diffusion_steps: int = STEPS,
     wavelet: str = B3,
     scale_mm: float | None = None,
-    strength: float = 3.0,
-    threshold: float = 0.36,
+    strength: float = LAMBDA,
+    threshold: float = TAU,
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Clustering:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..clustering.cmeans import MAX_CLUSTERS, MAX_ITERATIONS, Clustering, fcm, fcm_s, fcm_sw
+from ..clustering.cmeans import LAMBDA, MAX_CLUSTERS, MAX_ITERATIONS, TAU, Clustering, fcm, fcm_s, fcm_sw
 from ..clustering.diffusion import STEPS
 from ..clustering.wavelet import B3
 from ..provenance import Doubt
@@ -38,8 +38,8 @@ class FcmSParameters(FcmParameters):
 class FcmSwParameters(FcmSParameters):
     wavelet: str = parameter(B3, "b3, or a PyWavelets name such as db2 or bior2.2")
     scale_mm: float = parameter(0.0, "Scale of the wavelet plane in mm; 0 follows the lesion's size", 0, 200)
-    strength: float = parameter(3.0, "Weight λ of the wavelet plane", 0, 100)
-    threshold: float = parameter(0.36, "Share τ of the plane's maximum below which it is ignored", 0, 1)
+    strength: float = parameter(LAMBDA, "Weight λ of the wavelet plane", 0, 100)
+    threshold: float = parameter(TAU, "Share τ of the plane's maximum below which it is ignored", 0, 1)
 
 
 def isolated(region: Region) -> np.ndarray:

@@ -54,10 +54,7 @@ def contour_doubts(region: Region, lesion: Lesion, grid: Grid, mask: np.ndarray,
     doubts = []
     if (diameter := 2 * sphere_radius_mm(lesion.volume_ml)) < RESOLVED_FWHM * region.fwhm_mm:
         doubts.append(_doubt("resolution", diameter))
-    if any(
-        (span.start == 0 and mask.take(0, axis).any()) or (span.stop == size and mask.take(-1, axis).any())
-        for axis, (span, size) in enumerate(zip(region.window, region.pet.grid.shape, strict=True))
-    ):
+    if region.reaches_face(mask, scan_ends=True):
         doubts.append(_doubt("image-edge"))
     inside = resample(mask, grid, region.grid, None) >= EDGE
     if (inside & region.extent).any() and diameter >= DIFFUSE_FWHM * region.fwhm_mm:

@@ -48,7 +48,7 @@ class Isocontours:
                     f"The threshold, {thresholds.min():.4g}, takes in more than {limits.THRESHOLD_ML:,} ml."
                     " Draw a box, or choose another method."
                 )
-            if not _reaches_unseen_voxels(mask, region):
+            if not region.reaches_face(mask, scan_ends=False):
                 return mask
             progress.report("Following the threshold")
             self.region, margin = region.widened(margin), 2 * margin
@@ -76,11 +76,3 @@ def exact_fit(
         doubts += (Doubt("leak", "The threshold's contour runs into the background or neighbouring uptake."),)
     findings = {"threshold": threshold, "percent_of_max": 100 * threshold / region.maximum, **findings}
     return Fit(region, membership, findings, doubts, exact=True)
-
-
-def _reaches_unseen_voxels(mask: np.ndarray, region: Region) -> bool:
-    """Whether the mask touches a face of the region's box behind which the scan goes on."""
-    return any(
-        (span.start > 0 and mask.take(0, axis).any()) or (span.stop < size and mask.take(-1, axis).any())
-        for axis, (span, size) in enumerate(zip(region.window, region.pet.grid.shape, strict=True))
-    )

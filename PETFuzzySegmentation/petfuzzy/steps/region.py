@@ -72,6 +72,14 @@ class Region:
         """The voxels that are lesion or background: those to take statistics from."""
         return self.permitted & ~self.foreign
 
+    def reaches_face(self, mask: np.ndarray, scan_ends: bool) -> bool:
+        """Whether a mask that spans the box touches a face at which the scan ends or, if not `scan_ends`, goes on."""
+        return any(
+            ends == scan_ends and mask.take(face, axis).any()
+            for axis, (span, size) in enumerate(zip(self.window, self.pet.grid.shape, strict=True))
+            for face, ends in ((0, span.start == 0), (-1, span.stop == size))
+        )
+
     def widened(self, margin_mm: float) -> "Region":
         """The same region in a larger box, as far as the scan reaches."""
         window = self.pet.grid.window_around(self.grid.corners(), margin_mm)
